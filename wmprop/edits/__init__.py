@@ -1,0 +1,1 @@
+"""Edits, one to a file."""

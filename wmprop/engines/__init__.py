@@ -1,0 +1,1 @@
+"""Watermarks as other programs key and configure them."""

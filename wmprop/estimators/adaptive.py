@@ -1,0 +1,75 @@
+"""The default: fits the share together with a family of references, and exploits spans where the text has them."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from wmprop.checks import InputError, choice
+from wmprop.estimators.base import Estimate, Estimator
+from wmprop.estimators.ini import Ini
+from wmprop.inference import blocks, pooled
+from wmprop.inference.family import Family, built_in
+from wmprop.inference.histograms import histogram
+from wmprop.inference.significance import distinct, duplication
+from wmprop.inference.weighted import POOR_FIT_MESSAGE
+from wmprop.pivots import Pivots
+from wmprop.references import Reference
+
+# How much better (in log-likelihood) a wider family must explain a corpus before the reference is doubted.
+DOUBT = 4.0
+MOSTLY_SPANS = 0.15
+
+
+@dataclass(frozen=True)
+class Adaptive(Estimator):
+    spans: bool = True
+    """False ignores the order of tokens: faster on a large corpus, but without token probabilities."""
+    uses_reference: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        choice("value of spans", self.spans, [True, False])
+
+    def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
+        general = built_in(pivots)
+        family = reference.family(pivots) if reference else general
+        if family is None and pivots.levels is not None:
+            return Ini(min(pivots.levels[1:-1], key=lambda level: abs(level - 0.2))).estimate(pivots, None)
+        if family is None:
+            raise InputError("there is no built-in family for this scheme, so adaptive needs a reference")
+        result = _from_histogram(pivots, family, general if reference else None)
+        if result.status == "poor_fit" and reference and general:
+            family = general
+        if not self.spans:
+            return result
+        total = _from_order(pivots, family)
+        result = replace(result, probabilities=total.probabilities)
+        if (distinct(pivots) == pivots.flat_scored).all():
+            # A likelihood ratio passes 1 / p with probability at most p, provided that no pivot repeats.
+            result = replace(result, p_value=float(np.exp(-max(total.log_evidence, 0))))
+        assert result.interval is not None
+        sharper = total.mixed < MOSTLY_SPANS and np.ptp(total.interval) < np.ptp(result.interval)
+        if len(pivots.blocks) == 2 or sharper:
+            return replace(result, proportion=total.proportion, interval=total.interval)
+        return result
+
+
+def _from_histogram(pivots: Pivots, family: Family, general: Family | None) -> Estimate:
+    observed, repeats = histogram(pivots, family.edges), duplication(pivots)
+    fit = matched = pooled.fit(observed, repeats, family, family.between_references)
+    doubted = False
+    if general is not None and np.array_equal(general.edges, family.edges):
+        wider = pooled.fit(observed, repeats, family, family.between_references + general.between_references)
+        if doubted := wider.log_likelihood > matched.log_likelihood + DOUBT:
+            fit = wider
+    result = Estimate(fit.proportion, pooled.interval(observed, repeats, family, fit), fit_p_value=matched.p_value)
+    if matched.p_value < (100 * pooled.POOR_FIT if doubted else pooled.POOR_FIT):
+        return replace(result, status="poor_fit", message=POOR_FIT_MESSAGE)
+    return result
+
+
+def _from_order(pivots: Pivots, family: Family) -> blocks.Total:
+    ratios, prior = family.members
+    table = np.vstack([ratios, np.ones(len(prior))]).astype(np.float32)  # bin -1, an unscored position, says nothing
+    bins = histogram(pivots, family.edges).bins
+    return blocks.add_up(pivots, blocks.posteriors(pivots, lambda window: table[bins[window]], prior))

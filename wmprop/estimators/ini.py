@@ -1,0 +1,34 @@
+"""INI: 1 - F(delta) / delta. It needs no reference, and is low by the watermarked pivots that fall below delta."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from wmprop.checks import number
+from wmprop.estimators.base import Estimate, Estimator
+from wmprop.inference.histograms import histogram
+from wmprop.inference.significance import duplication
+from wmprop.pivots import Pivots
+from wmprop.references import Reference
+
+
+@dataclass(frozen=True)
+class Ini(Estimator):
+    delta: float = 0.1
+
+    def __post_init__(self) -> None:
+        number("delta", self.delta, 0, 1, exclusive=True)
+
+    @property
+    def edges(self) -> np.ndarray:
+        return np.array([0, self.delta, 1])
+
+    def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
+        below, above = histogram(pivots, self.edges).totals / duplication(pivots)
+        most = special.betaincinv(below + 1, above, 0.95) if above else 1.0  # Clopper-Pearson, one-sided
+        proportion, low = (max(1 - float(share) / self.delta, 0.0) for share in (below / (below + above), most))
+        return Estimate(proportion, (low, 1.0), "lower_bound", "without a reference this is only a lower bound")
+
+    def paper_choices(self, pivots: Pivots) -> list[Estimator]:
+        return [replace(self, delta=delta) for delta in (0.1, 0.01, 0.001)]

@@ -1,0 +1,1 @@
+"""Text generation: one decode loop over a source of next-token logits."""

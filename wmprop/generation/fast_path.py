@@ -1,0 +1,131 @@
+"""Speeds up transformers' own models through its public hooks: the cache, the attention function and submodules."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.activations import NewGELUActivation
+from transformers.cache_utils import DynamicCache, DynamicLayer
+from transformers.pytorch_utils import Conv1D
+
+from wmprop.kernels import cpu_attention
+
+# Plain causal attention, and logits that are a linear map of the last state.
+ARCHITECTURES = ("gpt2", "opt", "llama", "mistral", "qwen2", "qwen3")
+
+
+def as_numpy(tensor: Tensor) -> np.ndarray:
+    """The same memory; bfloat16 appears as uint16."""
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def _allocate(like: Tensor, room: int) -> Tensor:
+    shape = torch.Size((*like.shape[:-2], room, like.shape[-1]))
+    if like.device.type != "cpu":
+        return like.new_empty(shape)
+    # NumPy asks the system for huge pages, which torch does not.
+    memory = np.empty(shape.numel() * like.itemsize + 64, np.uint8)
+    aligned = memory[-memory.ctypes.data % 64 :][: len(memory) - 64]
+    return torch.from_numpy(aligned).view(like.dtype).view(shape)
+
+
+class PreallocatedLayer(DynamicLayer):
+    """Allocates once, and unlike a static cache hands attention only the part that is filled."""
+
+    def __init__(self, room: int) -> None:
+        super().__init__()
+        self.room = room
+
+    def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        start = self.get_seq_length()
+        end = start + keys.shape[-2]
+        if start == 0:
+            self.lazy_initialization(keys, values)
+            self.stores = [_allocate(new, self.room) for new in (keys, values)]
+        self.stores[0][..., start:end, :] = keys
+        self.stores[1][..., start:end, :] = values
+        self.keys, self.values = self.stores[0][..., :end, :], self.stores[1][..., :end, :]
+        return self.keys, self.values
+
+
+def cache_argument(model: Any, room: int) -> dict[str, Any]:
+    """The keyword that gives the model a cache. Sliding and recurrent layers keep transformers' own, of bounded size."""
+    parameters = inspect.signature(model.forward).parameters
+    name = next((name for name in ("cache", "past_key_values", "cache_params") if name in parameters), None)
+    if name is None:
+        return {}
+    cache = DynamicCache(config=model.config)
+    cache.layers = [PreallocatedLayer(room) if type(layer) is DynamicLayer else layer for layer in cache.layers]
+    return {name: cache}
+
+
+def whole_store(filled: Tensor) -> Tensor:
+    batch, heads, _, size = filled.shape
+    return filled.as_strided((batch, heads, filled.stride(1) // size, size), filled.stride())
+
+
+def _attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **kwargs: Any
+) -> tuple[Tensor, None]:
+    batch, heads, queries, size = query.shape
+    if queries > 1 or key.shape[2] == 1:
+        return AttentionInterface()["sdpa"](module, query, key, value, mask, scaling=scaling, **kwargs)
+    if query.device.type == "cpu":
+        starts = np.zeros(batch, np.int64) if mask is None else mask[:, 0, 0].numpy().argmax(-1)
+        stores = as_numpy(whole_store(key)), as_numpy(whole_store(value))
+        result = cpu_attention.attend(query[:, :, 0].float().contiguous().numpy(), *stores, starts, key.shape[2], scaling)
+        return torch.from_numpy(result).to(query.dtype)[:, None], None
+    return grouped_attention(query, key, value, mask, scaling).reshape(batch, 1, heads, size), None
+
+
+def grouped_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
+    # Heads that share keys become several queries of one head, so the cache is read once and never copied.
+    grouped = query.reshape(len(query), key.shape[1], -1, query.shape[-1])
+    backends = [nn.attention.SDPBackend.EFFICIENT_ATTENTION, nn.attention.SDPBackend.MATH]
+    with nn.attention.sdpa_kernel(backends):  # torch's own choice is three times slower for one query
+        return nn.functional.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+
+
+AttentionInterface.register("wmprop", _attention)
+AttentionMaskInterface.register("wmprop", AttentionMaskInterface()["sdpa"])
+
+
+class PackedLinear(nn.Module):
+    """A linear layer whose weight oneDNN has laid out once, rather than on every call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 128)
+        self.offset = bias
+        self.activation: tuple[str, list[float], str] = ("none", [], "")
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.offset, *self.activation)
+
+
+def fits(model: Any) -> bool:
+    return model.config.model_type in ARCHITECTURES and not getattr(model.config, "sliding_window", None)
+
+
+def centre_head(model: Any) -> None:
+    """Softmax ignores a shift common to all logits, but bfloat16 does not: GPT-2's lie near -100, in steps of 0.5."""
+    head = model.get_output_embeddings()
+    head.weight = nn.Parameter(head.weight - head.weight.mean(0), requires_grad=False)
+
+
+def accelerate(model: Any) -> None:
+    model.set_attn_implementation("wmprop")
+    packs = model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    packs &= model.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    for parent in list(model.modules()):
+        for name, child in list(parent.named_children()):
+            if packs and isinstance(child, nn.Linear | Conv1D):
+                weight = child.weight.T if isinstance(child, Conv1D) else child.weight
+                setattr(parent, name, PackedLinear(weight, child.bias))
+        if isinstance(getattr(parent, "act", None), NewGELUActivation):  # GPT-2's, which takes eight passes
+            parent.act = nn.Identity() if packs else nn.GELU(approximate="tanh")
+            if packs:
+                parent.c_fc.activation = ("gelu", [], "tanh")

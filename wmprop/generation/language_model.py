@@ -1,0 +1,149 @@
+"""Any transformers causal model as a source of logits."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numba
+import numpy as np
+import psutil
+import torch
+import transformers
+
+from wmprop import hub
+from wmprop.checks import InputError, choice
+from wmprop.generation import fast_path
+from wmprop.generation.source import Source, Steps
+from wmprop.kernels import cpu
+from wmprop.kernels import device as torch_ops
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+# Below this size, weights are read in float32 so that the head is centred before it is rounded.
+SMALL_MODEL = 10**9
+
+
+def choose_dtype(dtype: str, device: torch.device) -> torch.dtype:
+    if choice("dtype", dtype, ["auto", *DTYPES]) != "auto":
+        return DTYPES[dtype]
+    if device.type == "cuda":
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        fast = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if fast else torch.float32
+
+
+class LanguageModel(Source):
+    @classmethod
+    def load(
+        cls, name: str, revision: str | None = None, dtype: str = "auto", device: str | None = None, **options: Any
+    ) -> "LanguageModel":
+        place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        number_type = choose_dtype(dtype, place)
+        small = hub.describe(name, revision).parameters < SMALL_MODEL
+        transformers.logging.disable_progress_bar()
+        try:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                name, revision=revision, dtype=torch.float32 if small else number_type, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot load {name!r} as a causal language model: {str(error).splitlines()[0]}") from None
+        tokenizer = None
+        with suppress(InputError):  # a model without one still takes token ids
+            tokenizer = hub.load_tokenizer(name, revision)
+        return cls(model, tokenizer, number_type, place, owned=True, **options)
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any = None,
+        dtype: torch.dtype | None = None,
+        device: torch.device | None = None,
+        *,
+        fast: bool = True,
+        memory_share: float = 1.0,
+        owned: bool = False,
+    ) -> None:
+        """`fast=False` runs the model as transformers does. A model that is not `owned` is copied, not changed."""
+        model = (model if owned else copy.deepcopy(model)).eval().requires_grad_(False)
+        self.device, self.dtype = device or model.device, dtype or model.dtype
+        self.fast = fast and fast_path.fits(model) and self.dtype in DTYPES.values()
+        if self.fast and self.dtype != torch.float32:
+            fast_path.centre_head(model)
+        for weight in model.parameters():  # buffers, such as rotary frequencies, keep their precision
+            weight.data = weight.data.to(self.dtype) if weight.is_floating_point() else weight.data
+        self.model = model.to(self.device)
+        if self.fast:
+            fast_path.accelerate(model)
+        self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)
+        self.memory_share = memory_share
+        self.config = config = model.config.get_text_config()
+        self.accepts = inspect.signature(model.forward).parameters
+        self.pads = "position_ids" in self.accepts
+        self.ops = cpu if self.device.type == "cpu" else torch_ops
+        self.batch_limit = 256 if self.device.type == "cpu" else 1024
+        self.context = getattr(config, "max_position_embeddings", None)
+        # Some models have more logits than their tokenizer has entries.
+        self.vocabulary = min(config.vocab_size, self.tokenizer.get_vocab_size() if self.tokenizer else config.vocab_size)
+        declared = [getattr(owner, "eos_token_id", None) for owner in (config, model.generation_config)]
+        ends = {int(end) for ids in declared if ids is not None for end in np.ravel(ids) if 0 <= end < self.vocabulary}
+        self.banned = np.array(sorted(ends), np.int64)
+        start = getattr(config, "bos_token_id", None)
+        self.start_token = start if start is not None and start < self.vocabulary else min(ends, default=0)
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text).ids if self.tokenizer else super().encode(text)
+
+    def batch_size(self, prompt_length: int, length: int) -> int:
+        if self.device.type == "cuda":
+            reusable = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+            free = 0.8 * (torch.cuda.mem_get_info(self.device)[0] + reusable)
+        else:
+            free = 0.5 * psutil.virtual_memory().available
+        width, heads = self.config.hidden_size, getattr(self.config, "num_attention_heads", 1)
+        cached_width = (getattr(self.config, "num_key_value_heads", None) or heads) * (
+            getattr(self.config, "head_dim", None) or width // heads
+        )
+        cache = 2 * self.config.num_hidden_layers * cached_width * (prompt_length + length)
+        per_document = self.dtype.itemsize * (cache + 20 * width * prompt_length) + 64 * self.config.vocab_size
+        return int(np.clip(free * self.memory_share / per_document, 1, self.batch_limit))
+
+    def _forward(self, **inputs: Any) -> torch.Tensor:
+        with torch.inference_mode():
+            return self.model(**inputs).logits
+
+    def _for_ops(self, logits: torch.Tensor) -> Any:
+        if self.ops is not cpu:
+            return logits
+        return fast_path.as_numpy((logits if logits.dtype == torch.bfloat16 else logits.float()).contiguous())
+
+    def _share_threads(self) -> None:
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        torch.set_num_threads(threads)  # Numba's start-up resets the OpenMP setting that both use
+
+    def steps(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Steps:
+        self._share_threads()
+        end = max(map(len, prompts))
+        ids, real = np.full((len(prompts), end + length), self.start_token), np.ones((len(prompts), end + length), int)
+        for row, prompt in enumerate(prompts):
+            ids[row, end - len(prompt) : end], real[row, : end - len(prompt)] = prompt, 0
+        mask = torch.from_numpy(real).to(self.device)
+        positions = (mask.cumsum(1) - 1).clamp(min=0)
+        cache = fast_path.cache_argument(self.model, end + length)
+        fixed = {"use_cache": bool(cache), **cache, **({"logits_to_keep": 1} if "logits_to_keep" in self.accepts else {})}
+        start, padded = 0, not real.all()
+        for _ in range(length):
+            inputs = {"input_ids": torch.from_numpy(ids[:, start:end].copy()).to(self.device)}
+            if padded:
+                inputs |= {"attention_mask": mask[:, :end], "position_ids": positions[:, start:end]}
+            ids[:, end] = yield self._for_ops(self._forward(**inputs, **fixed)[:, -1])
+            start, end = end if cache else 0, end + 1
+
+    def logits_after(self, tokens: np.ndarray, keep: int) -> Any:
+        """The logits that follow each of the last `keep` tokens of one text."""
+        self._share_threads()
+        inputs = {"logits_to_keep": keep} if "logits_to_keep" in self.accepts else {}
+        ids = torch.tensor(tokens[None], device=self.device)
+        return self._for_ops(self._forward(input_ids=ids, use_cache=False, **inputs)[0, -keep:])

@@ -1,0 +1,43 @@
+"""What the decode loop needs from a source of next-token logits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from wmprop.checks import InputError
+
+# Yields each step's logits, and is sent the tokens that were drawn from them.
+Steps = Generator[Any, np.ndarray, None]
+
+
+class Source(ABC):
+    ops: ModuleType
+    """The module of `wmprop.kernels` that takes this source's logits."""
+    vocabulary: int
+    """Only ids below this are drawn."""
+    banned: np.ndarray
+    """Ids that would end a document early."""
+    start_token: int = 0
+    context: int | None = None
+    pads: bool = True
+    """Whether prompts of different lengths can share a batch."""
+    batch_limit: int = 1024
+
+    @abstractmethod
+    def steps(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Steps: ...
+
+    def batch_size(self, prompt_length: int, length: int) -> int:
+        return self.batch_limit
+
+    def encode(self, text: str) -> list[int]:
+        raise InputError("this model has no tokenizer, so prompts must be token ids")
+
+
+def check_context(context: int | None, prompt_length: int, length: int) -> None:
+    if context is not None and prompt_length + length > context:
+        raise InputError(
+            f"a prompt of {prompt_length} tokens and length={length} exceed the model's context of {context} tokens"
+        )

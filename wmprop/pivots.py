@@ -1,0 +1,108 @@
+"""Pivots: the per-token evidence that scoring gives and estimators take."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wmprop import ragged
+from wmprop.checks import InputError
+
+T = TypeVar("T")
+
+# Text further apart than this is taken to have an entropy of its own, as another document has.
+BLOCK_TOKENS = 2048
+PER_POSITION = ("flat", "flat_scored", "phrases", "replayed")
+
+
+@dataclass(frozen=True, eq=False)
+class Pivots:
+    """`values[i]` and `scored[i]` are aligned with the tokens of document i. A position with no context holds NaN."""
+
+    flat: np.ndarray
+    flat_scored: np.ndarray
+    offsets: np.ndarray
+    settings: dict[str, Any] | None = None
+    """The scheme and its options, without the key. None for plain arrays."""
+    levels: tuple[float, ...] | None = None
+    """Of a discrete scheme: the edges between which a pivot's exact value is mere noise."""
+    phrases: np.ndarray | None = None
+    """Fingerprints of what seeds each pivot. Equal ones are not independent evidence."""
+    replayed: np.ndarray | None = None
+    """What `wmprop.replay` learned of each position from the generating model."""
+    _memos: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, pivots: Any, what: str = "pivots") -> "Pivots":
+        """Plain arrays count as pivots that are all scored."""
+        if isinstance(pivots, Pivots):
+            return pivots
+        flat, offsets = ragged.flatten(pivots, what)
+        if flat.size and not (flat.min() >= 0 and flat.max() <= 1):
+            problem = "NaN" if np.isnan(flat).any() else "values outside [0, 1]"
+            raise InputError(f"found {problem} in the {what}; pivots are what `wmprop.score` returns, from 0 to 1")
+        return cls(np.array(flat, np.float64), np.ones(len(flat), bool), offsets)
+
+    @classmethod
+    def join(cls, parts: Sequence["Pivots"]) -> "Pivots":
+        if len(parts) == 1:
+            return parts[0]
+        arrays: dict[str, Any] = {}
+        for name in PER_POSITION:
+            columns = [getattr(part, name) for part in parts]
+            arrays[name] = None if any(column is None for column in columns) else np.concatenate(columns)
+        lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+        return replace(parts[0], offsets=np.cumsum(lengths), **arrays)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, documents: int | slice) -> "Pivots":
+        chosen = range(len(self))[documents]
+        if isinstance(chosen, int):
+            chosen = range(chosen, chosen + 1)
+        if chosen.step != 1:
+            return Pivots.join([self[index] for index in chosen] or [self[:0]])
+        offsets = self.offsets[chosen.start : chosen.start + len(chosen) + 1]
+        window = slice(offsets[0], offsets[-1])
+        arrays = {name: array[window] for name in PER_POSITION if (array := getattr(self, name)) is not None}
+        return replace(self, offsets=offsets - offsets[0], **arrays)
+
+    @cached_property
+    def values(self) -> list[np.ndarray]:
+        return ragged.split(self.flat, self.offsets)
+
+    @cached_property
+    def scored(self) -> list[np.ndarray]:
+        return ragged.split(self.flat_scored, self.offsets)
+
+    @cached_property
+    def scored_tokens(self) -> int:
+        return int(np.count_nonzero(self.flat_scored))
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """Like `offsets`, with each long document cut into equal blocks and empty ones left out."""
+        lengths = np.diff(self.offsets)
+        cuts = [
+            np.linspace(start, start + length, -(-length // BLOCK_TOKENS) + 1).astype(np.int64)
+            for start, length in zip(self.offsets[:-1][lengths > BLOCK_TOKENS], lengths[lengths > BLOCK_TOKENS], strict=True)
+        ]
+        return np.unique(np.concatenate([self.offsets, *cuts]))
+
+    def memo(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Work out a summary once: one reference serves many estimates."""
+        if name not in self._memos:
+            self._memos[name] = compute()
+        return self._memos[name]
+
+    def to_arrays(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        arrays = {name: array for name in (*PER_POSITION, "offsets") if (array := getattr(self, name)) is not None}
+        return arrays, {"settings": self.settings, "levels": self.levels}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> "Pivots":
+        own: dict[str, Any] = {name: arrays.get(name) for name in (*PER_POSITION, "offsets")}
+        return cls(**own, settings=notes["settings"], levels=notes["levels"] and tuple(notes["levels"]))

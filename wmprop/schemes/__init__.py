@@ -1,0 +1,1 @@
+"""Watermark schemes, one to a file."""

@@ -1,0 +1,44 @@
+"""What a scheme provides. Its dataclass fields are its options."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    several_keys: ClassVar[bool] = False
+    marks_repeated_contexts: ClassVar[bool] = False
+    """True if the generator watermarks a repeated context too, so that only a repeated token after it is no evidence."""
+
+    @property
+    def levels(self) -> tuple[float, ...] | None:
+        """Of a discrete statistic: its null CDF at each step, from 0 to 1."""
+        return None
+
+    @abstractmethod
+    def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Uniform on (0, 1) for a token chosen without the key, and higher for a watermarked one."""
+
+
+@dataclass(frozen=True)
+class Scheme(Scorer):
+    @abstractmethod
+    def sample(self, ops: ModuleType, logits: Any, key: int, contexts: np.ndarray, noise: np.ndarray) -> Any:
+        """A watermarked token for each row of `logits`, which may be overwritten.
+
+        `ops` is the module of `wmprop.kernels` for the logits' device, and `noise` holds states without the key.
+        """
+
+
+def binomial_levels(trials: int, chance: float) -> np.ndarray:
+    return np.concatenate([[0.0], special.bdtr(np.arange(trials + 1), trials, chance)])
+
+
+def spread(counts: np.ndarray, levels: np.ndarray, jitter: np.ndarray) -> np.ndarray:
+    """The randomised probability transform: a uniform pivot from a discrete statistic."""
+    return levels[counts] + jitter * (levels[counts + 1] - levels[counts])
