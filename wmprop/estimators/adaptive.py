@@ -69,7 +69,7 @@ def _from_histogram(pivots: Pivots, family: Family, general: Family | None) -> E
 
 
 def _from_order(pivots: Pivots, family: Family) -> blocks.Total:
-    ratios, prior = family.members
-    table = np.vstack([ratios, np.ones(len(prior))]).astype(np.float32)  # bin -1, an unscored position, says nothing
-    bins = histogram(pivots, family.edges).bins
-    return blocks.add_up(pivots, blocks.posteriors(pivots, lambda window: table[bins[window]], prior))
+    ratios, regimes = family.candidates
+    table = np.pad(ratios, ((0, 0), (0, 1), (0, 0)), constant_values=1)  # bin -1, an unscored position, says nothing
+    bins, prior = histogram(pivots, family.edges).bins, np.full(len(ratios), 1 / len(ratios))
+    return blocks.add_up(pivots, blocks.posteriors(pivots, lambda window: table.take(bins[window], axis=1), regimes, prior))

@@ -23,11 +23,12 @@ def _forecast(scores: np.ndarray, backward: bool) -> np.ndarray:
     """One pass over every column of (position, shift). The columns share their experts' bounds, so they vectorise."""
     count, shifts = scores.shape
     forecasts = np.full((count, shifts), np.nan, np.float32)
-    weights, means = np.ones((64, shifts), np.float32), np.zeros((64, shifts), np.float32)
+    weights, means = np.ones((64, shifts)), np.zeros((64, shifts), np.float32)
     experts, seen = np.zeros(64, np.int64), np.zeros(64, np.int64)
-    previous, before, after = np.zeros(shifts, np.float32), np.empty(shifts, np.float32), np.empty(shifts, np.float32)
+    previous, least = np.zeros(shifts, np.float32), np.empty(shifts, np.float32)
+    before, after, forecast = np.empty(shifts), np.empty(shifts), np.empty(shifts)
     for index in range(count - 1, -1, -1) if backward else range(count):
-        score, forecast, position, top = scores[index], forecasts[index], index + 1, SHORTEST_LEVEL
+        score, position, top = scores[index], index + 1, SHORTEST_LEVEL
         while position >> top >= 1 and (((position >> top) + 1) << top) - 1 <= count:
             if experts[top] != position >> top:
                 experts[top], seen[top] = position >> top, 0
@@ -37,22 +38,25 @@ def _forecast(scores: np.ndarray, backward: bool) -> np.ndarray:
         previous = score
         if top == SHORTEST_LEVEL:
             continue
-        before[:], after[:], forecast[:] = 0, 0, 0
+        before[:], after[:], forecast[:], least[:] = 0, 0, 0, np.inf
+        for level in range(SHORTEST_LEVEL, top):
+            weight, mean = weights[level], means[level]
+            for shift in range(shifts):
+                before[shift] += weight[shift]
+                forecast[shift] += weight[shift] * mean[shift]
+                least[shift] = min(least[shift], (score[shift] - mean[shift]) * (score[shift] - mean[shift]))
         for level in range(SHORTEST_LEVEL, top):
             seen[level] += 1
             weight, mean, rate = weights[level], means[level], f32(1 / seen[level])
             for shift in range(shifts):
-                before[shift] += weight[shift]
-                forecast[shift] += weight[shift] * mean[shift]
-            for shift in range(shifts):
                 miss = score[shift] - mean[shift]
-                # The floors keep float32 from underflowing on a rare huge score.
-                weight[shift] = max(weight[shift] * exp(max(f32(-0.5) * miss * miss, f32(-40))), f32(1e-35))
+                # The total is restored below, so losses can count from the least, which keeps `exp` in range.
+                factor = exp(max(f32(0.5) * (least[shift] - miss * miss), f32(-79)))
+                weight[shift] = max(weight[shift] * factor, 1e-250)
                 mean[shift] += rate * miss
-            for shift in range(shifts):
                 after[shift] += weight[shift]
         for shift in range(shifts):
-            forecast[shift] /= before[shift]
+            forecasts[index, shift] = forecast[shift] / before[shift]
             after[shift] = before[shift] / after[shift]
         for level in range(SHORTEST_LEVEL, top):
             for shift in range(shifts):

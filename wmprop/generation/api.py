@@ -88,9 +88,10 @@ def sample_prompts(
             raise InputError(f"the model gives too few distinct prompts of {length} tokens; make them longer")
         indices = range(tried, tried + (count - len(prompts)) * 9 // 8 + 1)
         requests = [Request(start, seeds.derive(seed, f"{role} prompt", index), Sampling()) for index in indices]
-        for prompt in decode(source, requests, length).tokens:
+        for written in decode(source, requests, length - 1).tokens:
+            prompt = np.concatenate([start, written])
             tokens = tuple(prompt.tolist())
-            if tokens not in taken and len(set(tokens)) >= min(length, 32) / 2:
+            if tokens not in taken and len(set(tokens)) >= min(length, 32) / 2 and tokens[-1] != tokens[-2]:
                 taken.add(tokens)
                 prompts.append(prompt)
         tried = indices.stop

@@ -39,20 +39,26 @@ class LanguageModel(Source):
     def load(
         cls, name: str, revision: str | None = None, dtype: str = "auto", device: str | None = None, **options: Any
     ) -> "LanguageModel":
-        place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        """`device="auto"` spreads a model that is too large for one GPU over all of them."""
+        spread = device == "auto"
+        place = torch.device(device if device and not spread else "cuda" if torch.cuda.is_available() else "cpu")
         number_type = choose_dtype(dtype, place)
         small = hub.describe(name, revision).parameters < SMALL_MODEL
         transformers.logging.disable_progress_bar()
         try:
             model = transformers.AutoModelForCausalLM.from_pretrained(
-                name, revision=revision, dtype=torch.float32 if small else number_type, trust_remote_code=False
+                name,
+                revision=revision,
+                dtype=torch.float32 if small and not spread else number_type,
+                device_map="auto" if spread else None,
+                trust_remote_code=False,
             )
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load {name!r} as a causal language model: {str(error).splitlines()[0]}") from None
         tokenizer = None
         with suppress(InputError):  # a model without one still takes token ids
             tokenizer = hub.load_tokenizer(name, revision)
-        return cls(model, tokenizer, number_type, place, owned=True, **options)
+        return cls(model, tokenizer, number_type, None if spread else place, owned=True, **options)
 
     def __init__(
         self,
@@ -73,7 +79,7 @@ class LanguageModel(Source):
             fast_path.centre_head(model)
         for weight in model.parameters():  # buffers, such as rotary frequencies, keep their precision
             weight.data = weight.data.to(self.dtype) if weight.is_floating_point() else weight.data
-        self.model = model.to(self.device)
+        self.model = model.to(device) if device else model
         if self.fast:
             fast_path.accelerate(model)
         self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)

@@ -13,6 +13,7 @@ from wmprop.pivots import Pivots
 
 # The part of a block's posterior deviation that is allowed to be an error common to all blocks.
 SHARED_ERROR = 0.25
+FINE = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,20 @@ class Total:
     log_evidence: float
 
 
-def posteriors(pivots: Pivots, ratios: Callable[[slice], np.ndarray], prior: np.ndarray) -> list[chain.Posterior]:
-    result = []
-    for start, end in pairwise(pivots.blocks):
-        own = ratios(slice(start, end))
-        result.append(chain.posterior(own, pivots.flat_scored[start:end], chain.log_joint(own, prior)))
-    return result
+def posteriors(
+    pivots: Pivots, ratios: Callable[[slice], np.ndarray], regimes: np.ndarray, prior: np.ndarray
+) -> list[chain.Posterior]:
+    windows = [slice(*ends) for ends in pairwise(pivots.blocks)]
+    return [chain.posterior(ratios(window), regimes, prior, pivots.flat_scored[window]) for window in windows]
 
 
 def add_up(pivots: Pivots, parts: list[chain.Posterior]) -> Total:
     probabilities = ragged.split(np.concatenate([part.probabilities for part in parts]), pivots.offsets)
     evidence = sum(part.log_evidence for part in parts)
     if len(parts) == 1:
-        return Total(parts[0].median, parts[0].interval, probabilities, parts[0].mixed, evidence)
+        return Total(parts[0].median, parts[0].interval, probabilities, parts[0].mixed(FINE), evidence)
     weights = ragged.sums(pivots.flat_scored, pivots.blocks) / pivots.scored_tokens
-    shares, deviations, mixed = np.array([(part.median, part.deviation, part.mixed) for part in parts]).T
+    shares, deviations, mixed = np.array([(part.median, part.deviation, part.mixed(FINE)) for part in parts]).T
     proportion, interval = weighted_share(weights, shares, deviations)
     return Total(proportion, interval, probabilities, float(weights @ (shares * mixed)) / max(proportion, 1e-9), evidence)
 

@@ -1,6 +1,8 @@
-"""The posterior of one block's watermarked share, under a two-state Markov chain of watermarked and other tokens.
+"""The posterior of one block's watermarked share, under two independent Markov chains.
 
-It averages over the members of a family of likelihood ratios and over layouts: none, all, independent mixing, or spans.
+One chain says whether a token is watermarked; its *layout* is none, all, independent mixing, or spans of some length.
+The other says which *regime* of entropy the text is in, so that a predictable passage is not taken for a human one.
+A *candidate* gives each regime's likelihood ratios. The posterior averages over candidates and layouts.
 """
 
 from dataclasses import dataclass
@@ -11,115 +13,159 @@ from scipy import special
 
 from wmprop.kernels.floats import FAST
 
-f32 = np.float32
-MOST_HYPOTHESES = 96
+PATHS = 400
+# Real text is less regular than any chain, so intervals are stretched by this much.
+CAUTION = 1.25
 
 
 def _layouts() -> np.ndarray:
     """Rows of: long-run share, chance per token that the state is drawn anew, and prior."""
-    layouts = [(0.0, 1.0, 0.08), (1.0, 1.0, 0.08)]
-    layouts += [(share, 1.0, 0.34 / 39) for share in np.arange(1, 40) / 40]
-    for renewal, prior in ((0.004, 0.15), (0.012, 0.15), (0.035, 0.08), (0.1, 0.04), (0.25, 0.08)):
+    layouts = [(0.0, 1.0, 0.06), (1.0, 1.0, 0.04)]
+    layouts += [(share, 1.0, 0.4 / 44) for share in np.sin(np.linspace(0, np.pi / 2, 46)[1:-1]) ** 2]
+    for renewal, prior in ((0.004, 0.14), (0.012, 0.16), (0.035, 0.06), (0.1, 0.04), (0.25, 0.1)):
         layouts += [(share, renewal, prior / 10) for share in np.arange(0.05, 1, 0.1)]
-    return np.array(layouts).T
+    return np.ascontiguousarray(np.array(layouts).T)
 
 
 SHARES, RENEWALS, LAYOUT_PRIOR = _layouts()
 
 
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _log_likelihoods(ratios: np.ndarray, shares: np.ndarray, renewals: np.ndarray) -> np.ndarray:
-    count, members = ratios.shape
-    result = np.zeros((members, len(shares)))
-    drift, keep = shares * renewals, 1 - renewals
-    for member in range(members):
-        state, product, logs = shares.copy(), np.ones(len(shares)), result[member]
-        for position in range(count):
-            ratio = np.float64(ratios[position, member])
-            for layout in range(len(shares)):
-                on = state[layout] * ratio
-                total = on + (1 - state[layout])
-                product[layout] *= total
-                state[layout] = drift[layout] + keep[layout] * on / total
-            if position % 32 == 31 or position == count - 1:
-                for layout in range(len(shares)):
-                    logs[layout] += np.log(product[layout])
-                    product[layout] = 1
-    return result
+@njit(cache=True)
+def _entries(regimes: np.ndarray) -> np.ndarray:
+    """The chance of each regime when one is drawn anew, such that the long-run shares hold."""
+    flows = regimes[0] * regimes[1]
+    return flows / flows.sum()
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _smooth(
-    ratios: np.ndarray, scored: np.ndarray, shares: np.ndarray, renewals: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each position's probability, and per hypothesis the mean and variance of the number of watermarked positions."""
-    count, size = ratios.shape
-    filtered, state = np.empty((count, size)), shares.copy()
-    drift, keep = shares * renewals, 1 - renewals
+def _filter(
+    ratios: np.ndarray, regimes: np.ndarray, shares: np.ndarray, renewals: np.ndarray, history: np.ndarray
+) -> np.ndarray:
+    """The log-likelihood of each layout. A `history` with room is filled by position, state, regime and layout."""
+    count, size = len(ratios), len(shares)
+    on, off = np.outer(regimes[0], shares), np.outer(regimes[0], 1 - shares)
+    leaving_on, leaving_off, scale = np.empty(size), np.empty(size), np.empty(size)
+    exits, entries = regimes[1], _entries(regimes)
+    product, logs, drift = np.ones(size), np.zeros(size), shares * renewals
     for position in range(count):
-        for h in range(size):
-            on = state[h] * ratios[position, h]
-            filtered[position, h] = on / (on + (1 - state[h]))
-            state[h] = drift[h] + keep[h] * filtered[position, h]
-    probabilities, means, variances = np.empty(count), np.zeros(size), np.zeros(size)
-    # Read backwards the posterior is a Markov chain too: P(on | next) = base + slope * next.
-    later, carried = state, np.zeros(size)
+        leaving_on[:], leaving_off[:], scale[:] = 0, 0, 0
+        for regime, rate in enumerate(exits):
+            ratio, its_on, its_off = np.float64(ratios[position, regime]), on[regime], off[regime]
+            for layout in range(size):
+                its_on[layout] *= ratio
+                scale[layout] += its_on[layout] + its_off[layout]
+            for layout in range(size):
+                leaving_on[layout] += rate * its_on[layout]
+                leaving_off[layout] += rate * its_off[layout]
+        for layout in range(size):
+            product[layout] *= scale[layout]
+            scale[layout] = 1 / scale[layout]
+        for regime, rate in enumerate(exits):
+            its_on, its_off, entry = on[regime], off[regime], entries[regime]
+            for layout in range(size if len(history) else 0):
+                history[position, 0, regime, layout] = its_off[layout] * scale[layout]
+                history[position, 1, regime, layout] = its_on[layout] * scale[layout]
+            for layout in range(size):
+                new_on = ((1 - rate) * its_on[layout] + entry * leaving_on[layout]) * scale[layout]
+                new_off = ((1 - rate) * its_off[layout] + entry * leaving_off[layout]) * scale[layout]
+                ending = renewals[layout] - drift[layout]
+                its_on[layout] = new_on * (1 - ending) + new_off * drift[layout]
+                its_off[layout] = new_on * ending + new_off * (1 - drift[layout])
+        if position % 32 == 31 or position == count - 1:
+            for layout in range(size):
+                logs[layout] += np.log(product[layout])
+                product[layout] = 1
+    return logs
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _sample_paths(
+    history: np.ndarray, regimes: np.ndarray, shares: np.ndarray, renewals: np.ndarray, layouts: np.ndarray, scored: np.ndarray, visits: np.ndarray
+) -> np.ndarray:
+    """Draws a path backwards for each of `layouts`, adds it to `visits`, and gives its scored, watermarked positions."""
+    count, kinds, entries = len(history), regimes.shape[1], _entries(regimes)
+    anywhere = np.empty((2, len(shares)))
+    totals, random = np.zeros(len(layouts)), np.uint64(0x9E3779B97F4A7C15)
+    states, current = np.zeros(len(layouts), np.int64), np.zeros(len(layouts), np.int64)
     for position in range(count - 1, -1, -1):
-        counted, probability = float(scored[position]), 0.0
-        for h in range(size):
-            now = filtered[position, h]
-            predicted = drift[h] + keep[h] * now
-            base = now * (1 - drift[h] - keep[h]) / (1 - predicted + 1e-300)
-            slope = now * keep[h] * (1 - now) / (predicted * (1 - predicted) + 1e-300)
-            on = (base if predicted < 1 else now) + slope * later[h]
-            covariance = slope * carried[h]
-            means[h] += counted * on
-            variances[h] += counted * (on * (1 - on) + 2 * covariance)
-            later[h], carried[h] = on, covariance + counted * on * (1 - on)
-            probability += weights[h] * on
-        probabilities[position] = probability
-    return probabilities, means, variances
+        now, last = history[position], position == count - 1
+        exits = np.ones(kinds) if last else regimes[1]
+        anywhere[:] = 0
+        for regime in range(kinds):
+            for layout in range(len(shares)):
+                anywhere[0, layout] += exits[regime] * now[0, regime, layout]
+                anywhere[1, layout] += exits[regime] * now[1, regime, layout]
+        for path, layout in enumerate(layouts):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            level = np.int64(random >> np.uint64(11)) / 2.0**53
+            state, regime = states[path], current[path]
+            # The chance of the later state, given that this one is off or on.
+            arrival = renewals[layout] * (shares[layout] if state else 1 - shares[layout])
+            from_off = 1.0 if last else arrival + (1 - renewals[layout]) * (1 - state)
+            from_on = 1.0 if last else arrival + (1 - renewals[layout]) * state
+            stay, move = 1 - exits[regime], entries[regime]
+            stay_off = stay * from_off * now[0, regime, layout]
+            staying = stay_off + stay * from_on * now[1, regime, layout]
+            level *= staying + move * (from_off * anywhere[0, layout] + from_on * anywhere[1, layout])
+            if level < staying:
+                state = np.int64(level >= stay_off)
+            else:
+                level -= staying
+                for choice in range(2 * kinds):
+                    weight = move * exits[choice // 2] * now[choice % 2, choice // 2, layout]
+                    weight *= from_on if choice % 2 else from_off
+                    if weight > 0 and level >= 0:
+                        regime, state = choice // 2, choice % 2
+                    level -= weight
+            states[path], current[path] = state, regime
+            visits[position] += state
+            totals[path] += state * scored[position]
+    return totals
 
 
 @dataclass(frozen=True)
 class Posterior:
     median: float
     interval: tuple[float, float]
-    mean: float
     deviation: float
     probabilities: np.ndarray
     log_evidence: float
     """Of the text under the whole prior, against no watermark."""
-    mixed: float
-    """The probability that the tokens are mixed finely, not in spans."""
+    candidates: np.ndarray
+    layouts: np.ndarray
+    """With `candidates`: the probability of each."""
+
+    def mixed(self, renewal: float) -> float:
+        """The probability of a mixture whose state is drawn anew at least this often."""
+        return float(self.layouts @ ((renewal <= RENEWALS) & (SHARES % 1 > 0)))
 
 
-def log_joint(ratios: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """By member and layout. `ratios` is (position, member), from 1e-8 to 1e8, and 1 at unscored positions."""
-    return _log_likelihoods(ratios, SHARES, RENEWALS) + np.log(prior)[:, None] + np.log(LAYOUT_PRIOR)
+def posterior(ratios: np.ndarray, regimes: np.ndarray, prior: np.ndarray, scored: np.ndarray) -> Posterior:
+    """`ratios` is by candidate, position and regime: within 1e-8 to 1e8, and 1 where a position is not scored.
 
-
-def posterior(ratios: np.ndarray, scored: np.ndarray, joint: np.ndarray) -> Posterior:
-    weights = np.exp(joint - joint.max()).ravel()
-    log_evidence = float(joint.max() + np.log(weights.sum()))
-    # Systematic resampling keeps a fair, small set of hypotheses.
-    picks = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(2 * MOST_HYPOTHESES) + 0.5) / (2 * MOST_HYPOTHESES))
-    kept, copies = np.unique(picks, return_counts=True)
-    weights, (members, layouts) = copies / copies.sum(), np.divmod(kept, len(SHARES))
-    probabilities, means, variances = _smooth(ratios.take(members, axis=1), scored, SHARES[layouts], RENEWALS[layouts], weights)
-    count = max(int(scored.sum()), 1)
-    means, deviations = means / count, np.sqrt(variances.clip(1e-12)) / count
-    low, median, high = _quantiles(weights, means, deviations)
-    mean = float(weights @ means)
-    deviation = float(np.sqrt(weights @ (deviations**2 + (means - mean) ** 2)))
-    mixed = float(weights @ ((RENEWALS[layouts] >= 0.1) & (SHARES[layouts] % 1 > 0)))
-    return Posterior(median, (low, high), mean, deviation, probabilities.clip(0, 1), log_evidence, mixed)
-
-
-def _quantiles(weights: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> list[float]:
-    """The 2.5%, 50% and 97.5% points of a mixture of normals, by bisection within [0, 1]."""
-    levels, points, step = np.array([0.025, 0.5, 0.975]), np.full(3, 0.5), 0.25
-    for _ in range(14):
-        points += np.where(special.ndtr((points[:, None] - means) / deviations) @ weights < levels, step, -step)
-        step /= 2
-    return points.round(4).tolist()
+    `regimes` holds two rows for each candidate: its regimes' long-run shares, and their chances per token of ending.
+    """
+    nothing = np.empty((0, 0, 0, 0))
+    joint = np.array([_filter(*candidate, SHARES, RENEWALS, nothing) for candidate in zip(ratios, regimes, strict=True)])
+    joint += np.log(prior)[:, None] + np.log(LAYOUT_PRIOR)
+    log_evidence = float(special.logsumexp(joint))
+    weights = np.exp(joint - log_evidence)
+    candidates, layouts = np.divmod(np.searchsorted(np.cumsum(weights), (np.arange(PATHS) + 0.5) / PATHS), len(SHARES))
+    visits, totals = np.zeros(len(scored)), []
+    for candidate in np.unique(candidates):
+        used, paths = np.unique(layouts[candidates == candidate], return_inverse=True)
+        history = np.empty((len(scored), 2, regimes.shape[2], len(used)))
+        _filter(ratios[candidate], regimes[candidate], SHARES[used], RENEWALS[used], history)
+        totals.append(_sample_paths(history, regimes[candidate], SHARES[used], RENEWALS[used], paths, scored, visits))
+    shares = np.sort(np.concatenate(totals)) / max(np.count_nonzero(scored), 1)
+    median, tail = float(shares[PATHS // 2]), PATHS // 50
+    low, high = (median + CAUTION * (shares[[tail, -1 - tail]] - median)).clip(0, 1).tolist()
+    return Posterior(
+        median,
+        (low, high),
+        CAUTION * float(shares.std()),
+        visits / PATHS,
+        log_evidence,
+        weights.sum(axis=1),
+        weights.sum(axis=0),
+    )

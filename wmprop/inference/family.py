@@ -1,13 +1,12 @@
 """A family of pivot distributions: how watermarked text varies between documents and between references."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from scipy import special
 
 from wmprop.inference.histograms import histogram
 from wmprop.inference.significance import duplication
@@ -17,9 +16,13 @@ from wmprop.pivots import Pivots
 EDGES = np.array(
     [0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.86, 0.9, 0.94, 0.97, 0.985, 0.993, 0.997, 0.999, 0.9998, 1]
 )
-# Documents are ranked by the strength of their watermark and cut here. The outer groups are small, to keep the tails.
-GROUP_CUTS = np.array([0, 0.02, 0.07, 0.18, 0.36, 0.58, 0.78, 0.92, 0.98, 1])
-BUILT_IN = Path(__file__).with_name("built_in_family.json")
+SEGMENT_TOKENS, FOLDS = 64, 5
+MOST_CANDIDATES, MOST_SEGMENTS = 6, 4000
+# Regimes start as these powers of the mean density, from nearly uniform to stronger than the mean.
+REGIME_POWERS = np.array([0.1, 0.45, 0.75, 1.0, 1.2])
+# Chances per token that a regime ends, and the part of the certain tokens that stand in phrases.
+REGIME_END, PHRASE_END, PHRASE_PART = 1 / 70, 0.9, 0.28
+BUILT_IN = Path(__file__).with_name("built_in_family.npz")
 
 
 def edges_for(levels: tuple[float, ...] | None) -> np.ndarray:
@@ -32,15 +35,19 @@ def edges_for(levels: tuple[float, ...] | None) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Family:
     edges: np.ndarray
-    references: Sequence[np.ndarray]
-    """For each reference, the bin counts of each of its blocks."""
+    segments: np.ndarray
+    """Bin counts of short, consecutive stretches of watermarked text."""
+    block: np.ndarray
+    reference: np.ndarray
+    """With `block`: where each segment comes from."""
     duplication: float = 1.0
 
     @classmethod
     def learn(cls, references: Sequence[Pivots], levels: tuple[float, ...] | None) -> "Family":
         edges = edges_for(levels)
-        counts = [histogram(reference, edges).block_counts for reference in references]
-        return cls(edges, counts, max(map(duplication, references)))
+        segments, blocks = zip(*(histogram(one, edges).segment_counts(SEGMENT_TOKENS) for one in references), strict=True)
+        origins = np.repeat(np.arange(len(references)), list(map(len, blocks)))
+        return cls(edges, np.concatenate(segments), np.concatenate(blocks), origins, max(map(duplication, references)))
 
     @cached_property
     def null(self) -> np.ndarray:
@@ -48,7 +55,9 @@ class Family:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.concatenate(self.references)
+        """By block and bin."""
+        firsts = np.flatnonzero(np.diff(self.block, prepend=-1) | np.diff(self.reference, prepend=-1))
+        return np.add.reduceat(self.segments, firsts)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -58,6 +67,13 @@ class Family:
     def mean(self) -> np.ndarray:
         totals = self.counts.sum(axis=0) + 0.1
         return totals / totals.sum()
+
+    @cached_property
+    def folds(self) -> list[tuple[np.ndarray, "Family"]]:
+        """For cross-validation: which blocks are held out, and the family of the others."""
+        blocks = np.arange(len(self.counts))
+        masks = [blocks % FOLDS == fold for fold in range(FOLDS if len(blocks) >= FOLDS else 0)]
+        return [(out, Family(self.edges, self.counts[~out], blocks[~out], 0 * blocks[~out], self.duplication)) for out in masks]
 
     @cached_property
     def between_documents(self) -> np.ndarray:
@@ -70,41 +86,58 @@ class Family:
         return (directions * (variances[clear] - 1) / self.sizes.mean()) @ directions.T
 
     @cached_property
+    def reference_means(self) -> np.ndarray:
+        totals = np.add.reduceat(self.segments, np.flatnonzero(np.diff(self.reference, prepend=-1)))
+        return totals / totals.sum(axis=1, keepdims=True)
+
+    @cached_property
     def between_references(self) -> np.ndarray:
-        deviations = np.array([counts.sum(axis=0) / counts.sum() - self.mean for counts in self.references])
+        deviations = self.reference_means - self.mean
         return deviations.T @ deviations / max(len(deviations) - 1, 1)
 
     @cached_property
-    def members(self) -> tuple[np.ndarray, np.ndarray]:
-        """Likelihood ratios (bin, member) from the weakest documents to the strongest, and each member's prior."""
-        weights = np.log(self.mean / self.null + 1)
-        strengths = self.counts @ weights / self.sizes
-        order = np.argsort(strengths)
-        ends = np.cumsum(self.sizes[order]) / self.sizes.sum()
-        starts = np.concatenate([[0], ends[:-1]])
-        overlaps = (np.minimum(ends, GROUP_CUTS[1:, None]) - np.maximum(starts, GROUP_CUTS[:-1, None])).clip(0)
-        prior = np.diff(GROUP_CUTS)
-        groups = overlaps @ (self.counts / self.sizes[:, None])[order] / prior[:, None]
-        # Ranking by a noisy strength spreads the groups too far; draw them in to the documents' real spread.
-        scatter = np.average((strengths - self.mean @ weights) ** 2, weights=self.sizes)
-        noise = (self.mean @ weights**2 - (self.mean @ weights) ** 2) / self.sizes.mean()
-        reliability = max(1 - noise / max(scatter, 1e-12), 0.1)
-        tokens = prior * self.sizes.sum()
-        groups = self.mean + (np.sqrt(reliability) * tokens / (tokens + 20))[:, None] * (groups - self.mean)
-        return np.ascontiguousarray((groups / self.null).T), prior
+    def candidates(self) -> tuple[np.ndarray, np.ndarray]:
+        """For `chain`: likelihood ratios by candidate, bin and regime, and the regimes' shares and ends.
+
+        A candidate is a group of references of like strength. Between few references stand their blends.
+        """
+        order = np.argsort(self.reference_means @ np.log(self.mean / self.null + 1))
+        groups = np.array_split(order, min(len(order), MOST_CANDIDATES))
+        if len(order) <= 3:
+            groups += [order[index : index + 2] for index in range(len(order) - 1)]
+        fits = [_fit_regimes(self.segments[np.isin(self.reference, group)], self.null) for group in groups]
+        return np.array([ratios for ratios, _ in fits], np.float32), np.array([shares for _, shares in fits])
+
+
+def _fit_regimes(segments: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mixture of multinomials by EM. Pseudo-counts keep a rare regime near where it started."""
+    segments = segments[:: len(segments) // MOST_SEGMENTS + 1]
+    start = null * ((segments.sum(axis=0) + 0.1) / null) ** REGIME_POWERS[:, None]
+    regimes = start = start / start.sum(axis=1, keepdims=True)
+    shares = np.full(len(start), 1 / len(start))
+    for _ in range(30):
+        belonging = special.softmax(segments @ np.log(regimes).T + np.log(shares), axis=1)
+        regimes = belonging.T @ segments + SEGMENT_TOKENS * start
+        regimes /= regimes.sum(axis=1, keepdims=True)
+        shares = (belonging.sum(axis=0) + 0.2) / (len(segments) + 0.2 * len(start))
+    # Names and set phrases are runs of certain tokens, too short to show in a segment's counts. They get a regime of
+    # their own, with uniform pivots, whose mass comes out of the others.
+    ratios = regimes / null
+    phrases = PHRASE_PART * min(shares @ regimes[:, :3].sum(axis=1) / null[:3].sum() if len(null) > 3 else 0.1, 1)
+    ratios = np.maximum(ratios - phrases, ratios / 4)
+    ratios = np.vstack([ratios / (ratios @ null)[:, None], np.ones(len(null))])
+    return ratios.T, np.array([[*shares * (1 - phrases), phrases], [*[REGIME_END] * len(shares), PHRASE_END]])
 
 
 @cache
-def _stored() -> dict[str, Any]:
-    return json.loads(BUILT_IN.read_bytes())
-
-
-@cache
-def _built_in(method: str) -> Family:
-    return Family(np.array(_stored()["edges"]), [np.array(counts, float) for counts in _stored()["counts"][method]])
+def _built_in(method: str) -> Family | None:
+    with np.load(BUILT_IN, allow_pickle=False) as stored:
+        if method not in stored:
+            return None
+        table = stored[method].astype(np.int64)
+        return Family(stored["edges"], table[:, 2:].astype(float), table[:, 0], table[:, 1])
 
 
 def built_in(pivots: Pivots) -> Family | None:
     """The family that `scripts/make_family.py` measured for these pivots' scheme. Plain arrays count as Gumbel."""
-    method = (pivots.settings or {}).get("method", "gumbel")
-    return _built_in(method) if pivots.levels is None and method in _stored()["counts"] else None
+    return _built_in((pivots.settings or {}).get("method", "gumbel")) if pivots.levels is None else None

@@ -1,7 +1,6 @@
 """Pivots in bins. Each bin includes its upper edge."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -66,10 +65,15 @@ class Histogram:
     def shares(self) -> np.ndarray:
         return self.totals / self.totals.sum()
 
-    @cached_property
-    def block_counts(self) -> np.ndarray:
-        counts = _block_counts(self.bins, self.blocks, len(self.totals))
-        return counts[counts.any(axis=1)]
+    def segment_counts(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Bin counts for consecutive segments of about `size` positions, and the block that each lies in."""
+        lengths = np.diff(self.blocks)
+        pieces = (lengths / size).round().clip(1).astype(np.int64)
+        block = np.repeat(np.arange(len(lengths)), pieces)
+        within = np.arange(len(block)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+        starts = self.blocks[block] + lengths[block] * within // pieces[block]
+        counts = _block_counts(self.bins, np.append(starts, self.blocks[-1]), len(self.totals))
+        return counts[counts.any(axis=1)], block[counts.any(axis=1)]
 
     def block_sums(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each block with a scored position: the sum of its positions' weights, and their number."""

@@ -26,29 +26,44 @@ class Fit:
     log_likelihood: float
     p_value: float
     """Small where no share of the family explains the histogram."""
+    concentration: float
+
+
+def _covariance(family: Family, count: int, duplication: float, share: float, concentration: float, shift: np.ndarray) -> np.ndarray:
+    # A floor of one count keeps nearly empty bins from dominating.
+    counting = (family.null + share * (family.mean - family.null) + 1 / count) * duplication / count
+    documents = concentration + linear.concentration(family.sizes)
+    uncertainty = np.diag(family.mean * family.duplication / family.sizes.sum()) + documents * family.between_documents
+    # Near 0 the weights must still suit the larger shares that the interval has to rule out.
+    return np.diag(counting) + max(share**2, min(25 / count, 1)) * (uncertainty + shift)
+
+
+def _weights(family: Family, covariance: np.ndarray) -> np.ndarray:
+    return linear.normalise(np.linalg.solve(covariance, family.mean - family.null), family.null, family.mean)
 
 
 def fit(observed: Histogram, duplication: float, family: Family, shift: np.ndarray) -> Fit:
-    count, signal = observed.totals.sum(), family.mean - family.null
-    excess = observed.shares - family.null
-    share, weights = 0.5, linear.normalise(signal / (family.mean + family.null), family.null, family.mean)
-    sums, sizes = observed.block_sums(weights)
-    documents = linear.concentration(sums.clip(0, sizes)) + linear.concentration(family.sizes)
-    uncertainty = np.diag(family.mean * family.duplication / family.sizes.sum()) + documents * family.between_documents
+    excess, signal = observed.shares - family.null, family.mean - family.null
+    sums, sizes = observed.block_sums(_weights(family, np.diag(family.mean + family.null)))
+    share, concentration = 0.5, linear.concentration(sums.clip(0, sizes))
     for _ in range(4):
-        # A floor of one count keeps nearly empty bins from dominating.
-        counting = (family.null + share * signal + 1 / count) * duplication / count
-        covariance = np.diag(counting) + share**2 * (uncertainty + shift)
-        weights = linear.normalise(np.linalg.solve(covariance, signal), family.null, family.mean)
-        unclipped = float(weights @ excess)
-        share = min(max(unclipped, 0.0), 1.0)
-    residual = excess - max(unclipped, 0.0) * signal if unclipped <= 1 else excess - signal
+        covariance = _covariance(family, int(sizes.sum()), duplication, share, concentration, shift)
+        weights = _weights(family, covariance)
+        share = min(max(float(weights @ excess), 0.0), 1.0)
+    residual = excess - share * signal
     misfit = float(residual @ np.linalg.solve(covariance, residual))
     log_likelihood = -(misfit + np.linalg.slogdet(covariance)[1]) / 2
-    return Fit(share, weights, shift, log_likelihood, float(special.chdtrc(max(len(signal) - 2, 1), misfit)))
+    p_value = float(special.chdtrc(max(len(signal) - 2, 1), misfit))
+    return Fit(share, weights, shift, log_likelihood, p_value, concentration)
 
 
 def interval(observed: Histogram, duplication: float, family: Family, fitted: Fit) -> tuple[float, float]:
-    weights = fitted.weights
-    noise = Noise.measure(family.mean @ weights**2, family.counts @ weights, family.sizes, family.duplication)
-    return linear.interval(observed, duplication, weights, replace(noise, common=noise.common + weights @ fitted.shift @ weights))
+    """The weights are judged on reference documents that they were not fitted to, which would flatter them."""
+    sums, weights = family.counts @ fitted.weights, fitted.weights
+    for held_out, rest in family.folds:
+        covariance = _covariance(rest, observed.totals.sum(), duplication, fitted.proportion, fitted.concentration, fitted.shift)
+        sums[held_out] = family.counts[held_out] @ _weights(rest, covariance)
+    noise = Noise.measure(family.mean @ weights**2, sums, family.sizes, family.duplication)
+    noise = replace(noise, common=noise.common + weights @ fitted.shift @ weights)
+    low, high = linear.interval(observed, duplication, weights, noise, float(np.clip(sums.sum() / family.sizes.sum(), 0.1, 1)))
+    return min(low, fitted.proportion), max(high, fitted.proportion)

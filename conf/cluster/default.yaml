@@ -1,0 +1,4 @@
+address: null      # null: RAY_ADDRESS, else a private Ray on this machine
+gpus: auto         # per generation actor; auto: 1 if the cluster has a GPU, else 0
+cpus: null         # of the private Ray; null: all
+wait_seconds: 600  # how long to wait for a node that can take the work

@@ -1,0 +1,54 @@
+defaults:
+  - _self_
+  - method: gumbel
+  - model: distilgpt2
+  - prompts: sampled
+  - corpus: generated
+  - edit: none
+  - estimator: [ini, ind, opt, adaptive]
+  - cluster: default
+  - experiment: quickstart
+
+# Every setting down to `reference` can be swept. docs/sweeps.md explains them all.
+temperature: 1.0
+top_k: 0
+top_p: 1.0
+epsilon: 0.5
+edit_rate: 0.05
+documents: 32
+length: 128
+seed: 0
+context_width: 4
+keying: vllm        # paper: for scoring the authors' published text
+public_key: 42      # recorded like any setting; a secret goes in key_file or WMPROP_KEY
+mixing: sampled     # pooled: mix the pivots of one watermarked corpus with uniform ones
+protocol: held_out  # paper: every position scored, the reference pooled from the data, tuned on the truth
+per_document: true
+reference:
+  documents: null   # null: as the corpus; 0: no reference
+  temperature: null # a list makes a family
+  model: null       # the name of a model config, a hub name or a folder; or a list
+
+case: null          # which of an experiment's cases to run; null: all
+cases: {}
+key_file: null
+cache_dir: wmprop-cache
+export_references: null
+dry_run: false
+tracking:
+  uri: null         # null: MLFLOW_TRACKING_URI, else mlflow.db in the working directory
+  experiment: wmprop
+figures: [error, estimate, documents]
+
+hydra:
+  help:
+    app_name: wmprop-sweep
+    header: |-
+      Sweeps estimators of the watermarked share over a grid, and records it in MLflow.
+
+        -m                                          the quickstart grid
+        -m method=gumbel epsilon=0.2,0.8 seed=0,1   the same, with these axes replaced
+        -m experiment=none epsilon=0.2,0.8          a grid of your axes alone
+        -m experiment=paper_mixture dry_run=true    the plan of an experiment
+        --config-dir FOLDER                         adds your own configs
+        cache [--help]                              lists or prunes the cache

@@ -1,0 +1,2 @@
+adaptive:
+  spans: true

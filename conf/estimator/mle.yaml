@@ -1,0 +1,2 @@
+mle:
+  penalty: 0.01

@@ -1,0 +1,3 @@
+opt:
+  bins: null  # 500, or fewer for a small reference
+  solver: root  # or iterate

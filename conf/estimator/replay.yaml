@@ -1,0 +1,2 @@
+replay:
+  temperature: null  # unknown

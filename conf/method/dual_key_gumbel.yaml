@@ -1,0 +1,2 @@
+name: dual_key_gumbel
+alpha: 0.1

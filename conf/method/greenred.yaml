@@ -1,0 +1,3 @@
+name: greenred
+gamma: 0.5
+delta: 2.0

@@ -1,0 +1,2 @@
+name: synthid
+depth: 30

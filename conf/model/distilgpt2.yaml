@@ -1,0 +1,3 @@
+name: distilbert/distilgpt2
+revision: null
+dtype: auto

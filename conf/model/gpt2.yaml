@@ -1,0 +1,3 @@
+name: openai-community/gpt2
+revision: null
+dtype: auto

@@ -1,0 +1,3 @@
+name: meta-llama/Llama-3.1-8B
+revision: null
+dtype: auto

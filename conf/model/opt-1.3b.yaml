@@ -1,0 +1,3 @@
+name: facebook/opt-1.3b
+revision: null
+dtype: auto

@@ -1,0 +1,3 @@
+name: facebook/opt-13b
+revision: null
+dtype: auto

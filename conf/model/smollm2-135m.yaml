@@ -1,0 +1,3 @@
+name: HuggingFaceTB/SmolLM2-135M
+revision: null
+dtype: auto

@@ -1,0 +1,7 @@
+# Streamed with `datasets`, an optional extra.
+source: hub
+dataset: ???
+subset: null
+split: train
+column: text
+length: 50

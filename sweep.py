@@ -1,0 +1,6 @@
+"""Runs a sweep: `python sweep.py -m`."""
+
+from sweeps.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The distributed sweep: grid -> plan -> execute -> record."""
