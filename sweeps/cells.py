@@ -16,7 +16,7 @@ MAX_CELL_TOKENS = 50_000_000
 OF_GENERATION = ("model", "prompts", "temperature", "top_k", "top_p")
 OPTIONS = {
     "reference": ("documents", "temperature", "model"),
-    "a language model": ("name", "revision", "dtype"),
+    "a language model": ("name", "revision", "dtype", "kernels"),
     "prompts=sampled": ("source", "length"),
     "prompts=file": ("source", "length", "path", "column"),
     "prompts=hub": ("source", "length", "dataset", "subset", "split", "column"),
@@ -109,6 +109,7 @@ def check_model(model: Config) -> None:
     else:
         _check_options("a language model", model)
         choice("model.dtype", model.get("dtype", "auto"), ["auto", "float32", "bfloat16"])
+        choice("model.kernels", model.get("kernels", "auto"), ["auto", "torch", "triton"])
 
 
 def _check_options(owner: str, config: Config, known: tuple[str, ...] | None = None) -> None:

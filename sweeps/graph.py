@@ -105,7 +105,8 @@ class Graph:
             folder, name = Path(str(config["name"])).expanduser(), str(config["name"])
             name = str(folder.resolve()) if folder.is_dir() else name
             facts = hub.describe(name, config.get("revision"))
-            pinned = (("dtype", config.get("dtype", "auto")), ("revision", None if folder.is_dir() else facts.revision))
+            chosen = ((option, config.get(option, "auto")) for option in ("dtype", "kernels"))
+            pinned = (*chosen, ("revision", None if folder.is_dir() else facts.revision))
             return Model(name, pinned, facts.revision, facts.vocabulary, facts.context, facts.parameters)
 
         return self._once(("model", config), describe)

@@ -19,7 +19,7 @@ def estimate(pivots: Any, reference: Any = None, estimator: str = "adaptive", **
 
     `reference` is watermarked pivots, a reference file, or a list of either. `options` go to the estimator.
     """
-    chosen, pivots, reference = _prepare(pivots, reference, estimator, options)
+    chosen, pivots, reference = prepare(pivots, reference, estimator, options)
     if not pivots.scored_tokens:
         raise InputError(NOTHING_SCORED)
     return run(chosen, pivots, reference)
@@ -27,11 +27,11 @@ def estimate(pivots: Any, reference: Any = None, estimator: str = "adaptive", **
 
 def estimate_each(pivots: Any, reference: Any = None, estimator: str = "adaptive", **options: Any) -> list[Estimate]:
     """One estimate for each document. A document with no scored position is declined."""
-    chosen, pivots, reference = _prepare(pivots, reference, estimator, options)
+    chosen, pivots, reference = prepare(pivots, reference, estimator, options)
     return [run(chosen, pivots[index], reference) for index in range(len(pivots))]
 
 
-def _prepare(pivots: Any, reference: Any, name: str, options: dict[str, Any]) -> tuple[Estimator, Pivots, Any]:
+def prepare(pivots: Any, reference: Any, name: str, options: dict[str, Any]) -> tuple[Estimator, Pivots, Any]:
     estimator, pivots = plugins.build("estimator", name, options), Pivots.of(pivots)
     if reference is None and estimator.needs_reference:
         raise InputError(f"{name} needs a reference: pivots of text that is known to be watermarked")

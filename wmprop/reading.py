@@ -23,26 +23,31 @@ class Record:
     id: Any = None
     error: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.source if self.id is None else f"{self.source} (id {str(self.id)[:80]})"
+
 
 def read_records(path: Path, column: str = "text", *, by_line: bool = False) -> Iterator[Record]:
     """Plain text is one record, or one to a line. A bad record carries its error, and reading goes on."""
-    suffix = path.suffix.lower()
     try:
-        # A whole text keeps its BOM and line ends, so that offsets count the characters as they were given.
-        encoding = "utf-8-sig" if suffix in RECORD_FILES or by_line else "utf-8"
-        with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
-            if suffix in JSON_LINES:
-                yield from json_lines(file, str(path), column)
-            elif suffix in TABLES:
-                yield from table(file, str(path), column)
-            elif suffix == ".json":
-                yield from _json_list(file, path, column)
-            elif by_line:
-                yield from (checked(place, line.rstrip("\r\n")) for place, line in _lines(file, str(path)))
-            else:
-                yield checked(str(path), file.read(MAX_CHARACTERS + 1))
+        with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+            yield from read_stream(file, str(path), path.suffix.lower(), column, by_line=by_line)
     except OSError as error:
         yield Record(str(path), error=error.strerror)
+
+
+def read_stream(file: TextIO, name: str, suffix: str, column: str, *, by_line: bool = False) -> Iterator[Record]:
+    if suffix in JSON_LINES:
+        yield from _json_lines(file, name, column)
+    elif suffix in TABLES:
+        yield from _table(file, name, column)
+    elif suffix == ".json":
+        yield from _json_list(file, name, column)
+    elif by_line:
+        yield from (checked(place, line.rstrip("\r\n")) for place, line in _lines(file, name))
+    else:  # a whole text keeps its BOM and line ends, so that offsets count the characters as they were given
+        yield checked(name, file.read(MAX_CHARACTERS + 1))
 
 
 def read_texts(path: Path, column: str = "text") -> Iterator[str]:
@@ -73,7 +78,7 @@ def _not_text(text: str) -> str | None:
 
 def _lines(file: TextIO, name: str) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(iter(lambda: file.readline(8 * MAX_CHARACTERS), ""), 1):
-        if line.strip():
+        if line.removeprefix("\ufeff").strip():
             yield f"{name}:{number}", line
 
 
@@ -87,7 +92,7 @@ def _from_fields(source: str, fields: Any, column: str) -> Record:
     return checked(source, text, named.get("id"))
 
 
-def json_lines(file: TextIO, name: str, column: str) -> Iterator[Record]:
+def _json_lines(file: TextIO, name: str, column: str) -> Iterator[Record]:
     for source, line in _lines(file, name):
         try:
             yield _from_fields(source, json.loads(line.removeprefix("\ufeff")), column)
@@ -95,21 +100,21 @@ def json_lines(file: TextIO, name: str, column: str) -> Iterator[Record]:
             yield Record(source, error=_not_text(line) or f"it is not one JSON object on one line ({error})")
 
 
-def _json_list(file: TextIO, path: Path, column: str) -> Iterator[Record]:
-    if path.stat().st_size > MAX_JSON_BYTES:
-        yield Record(str(path), error="it is larger than 1 GiB; use JSON Lines")
+def _json_list(file: TextIO, name: str, column: str) -> Iterator[Record]:
+    if Path(name).stat().st_size > MAX_JSON_BYTES:
+        yield Record(name, error="it is larger than 1 GiB; use JSON Lines")
         return
     try:
-        content = json.load(file)
+        content = json.loads(file.read().removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         file.seek(0)  # JSON Lines often go by this suffix too
-        yield from json_lines(file, str(path), column)
+        yield from _json_lines(file, name, column)
         return
     for number, fields in enumerate(content if isinstance(content, list) else [content], 1):
-        yield _from_fields(f"{path}:{number}", fields, column)
+        yield _from_fields(f"{name}:{number}", fields, column)
 
 
-def table(file: TextIO, name: str, column: str) -> Iterator[Record]:
+def _table(file: TextIO, name: str, column: str) -> Iterator[Record]:
     """The header is the first line that names the column, and its separator is the file's."""
     csv.field_size_limit(8 * MAX_CHARACTERS)
     for skipped, line in enumerate(iter(lambda: file.readline(2**16), "")):

@@ -49,7 +49,10 @@ class Watermark:
 
     @classmethod
     def from_engine(cls, config: dict[str, Any], **options: Any) -> "Watermark":
-        """From the JSON that vLLM's `--watermark-config` or transformers' `watermarking_config` takes."""
+        """From the JSON that vLLM's `--watermark-config` or transformers' `watermarking_config` takes.
+
+        transformers' need `device`, the kind that generated the text, and its green-red also needs `vocabulary`.
+        """
         from wmprop.engines.configs import translate
 
         return cls.create(**translate(config, **options))
@@ -67,10 +70,9 @@ class Watermark:
         with_context = np.flatnonzero(np.arange(len(flat)) - np.repeat(offsets[:-1], np.diff(offsets)) >= width)
         for start in range(0, len(with_context), CHUNK):
             positions = with_context[start : start + CHUNK]
-            windows = sliding_window_view(flat, width + 1)[positions - width]
-            contexts = np.ascontiguousarray(windows[:, :-1])
-            values[positions] = self.scheme.pivots(self.key, contexts, flat[positions])
-            phrases[positions] = repeats.fingerprints(windows if self.scheme.marks_repeated_contexts else contexts)
+            chunk = self.key, sliding_window_view(flat, width)[positions - width], flat[positions]
+            values[positions] = self.scheme.pivots(*chunk)
+            phrases[positions] = repeats.fingerprints(self.scheme.phrases(*chunk))
         scored = repeats.earlier_occurrences(phrases, offsets) == 0
         return Pivots(values, scored, offsets, self.settings, self.scheme.levels, phrases)
 

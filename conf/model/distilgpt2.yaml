@@ -1,3 +1,4 @@
 name: distilbert/distilgpt2
 revision: null
 dtype: auto
+kernels: auto

@@ -1,3 +1,4 @@
 name: openai-community/gpt2
 revision: null
 dtype: auto
+kernels: auto

@@ -1,3 +1,4 @@
 name: facebook/opt-1.3b
 revision: null
 dtype: auto
+kernels: auto

@@ -1,3 +1,4 @@
 name: facebook/opt-13b
 revision: null
 dtype: auto
+kernels: auto

@@ -1,3 +1,4 @@
 name: HuggingFaceTB/SmolLM2-135M
 revision: null
 dtype: auto
+kernels: auto

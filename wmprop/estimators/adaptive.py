@@ -34,7 +34,7 @@ class Adaptive(Estimator):
         general = built_in(pivots)
         family = reference.family(pivots) if reference else general
         if family is None and pivots.levels is not None:
-            return Ini(min(pivots.levels[1:-1], key=lambda level: abs(level - 0.2))).estimate(pivots, None)
+            return Ini.for_levels(pivots.levels).estimate(pivots, None)
         if family is None:
             raise InputError("there is no built-in family for this scheme, so adaptive needs a reference")
         result = _from_histogram(pivots, family, general if reference else None)

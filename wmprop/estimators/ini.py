@@ -25,7 +25,13 @@ class Ini(Estimator):
         return np.array([0, self.delta, 1])
 
     def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
-        below, above = histogram(pivots, self.edges).totals / duplication(pivots)
+        return self.from_counts(*histogram(pivots, self.edges).totals / duplication(pivots))
+
+    @classmethod
+    def for_levels(cls, levels: tuple[float, ...]) -> "Ini":
+        return cls(min(levels[1:-1], key=lambda level: abs(level - 0.2)))
+
+    def from_counts(self, below: float, above: float) -> Estimate:
         most = special.betaincinv(below + 1, above, 0.95) if above else 1.0  # Clopper-Pearson, one-sided
         proportion, low = (max(1 - float(share) / self.delta, 0.0) for share in (below / (below + above), most))
         return Estimate(proportion, (low, 1.0), "lower_bound", "without a reference this is only a lower bound")

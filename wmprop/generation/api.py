@@ -53,9 +53,7 @@ def generate(
     sampling, epsilon = Sampling(temperature, top_k, top_p), number("epsilon", epsilon, 0, 1)
     length, seed = integer("length", length, 1), integer("seed", seed, 0)
     batch_size = None if batch_size is None else integer("batch_size", batch_size, 1)
-    count = prompts if isinstance(prompts, int) else len(prompts)
-    if count < 1 or count * length > MAX_TOKENS:
-        raise InputError(f"generate takes at least one prompt and makes at most {MAX_TOKENS:,} tokens")
+    check_size(prompts if isinstance(prompts, int) else len(prompts), length)
     source = load_model(model)
     encoded = sample_prompts(source, prompts, 32, seed, "corpus") if isinstance(prompts, int) else encode(source, prompts)
     check_context(source.context, max(map(len, encoded)), length)
@@ -64,6 +62,11 @@ def generate(
         for index, prompt in enumerate(encoded)
     ]
     return decode(source, requests, length, batch_size)
+
+
+def check_size(count: int, length: int) -> None:
+    if count < 1 or count * length > MAX_TOKENS:
+        raise InputError(f"generate takes at least one prompt and makes at most {MAX_TOKENS:,} tokens")
 
 
 def encode(source: Source, prompts: Any) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """Speeds up transformers' own models through its public hooks: the cache, the attention function and submodules."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,35 +63,44 @@ def cache_argument(model: Any, room: int) -> dict[str, Any]:
     return {name: cache}
 
 
-def whole_store(filled: Tensor) -> Tensor:
+def _whole_store(filled: Tensor) -> Tensor:
     batch, heads, _, size = filled.shape
     return filled.as_strided((batch, heads, filled.stride(1) // size, size), filled.stride())
 
 
+def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
+    starts = np.zeros(len(query), np.int64) if mask is None else mask[:, 0, 0].numpy().argmax(-1)
+    queries, stores = query[:, :, 0].float().contiguous().numpy(), (as_numpy(_whole_store(one)) for one in (key, value))
+    return torch.from_numpy(cpu_attention.attend(queries, *stores, starts, key.shape[2], scaling)).to(query.dtype)
+
+
+def _torch_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
+    # Heads that share keys become several queries of one head, so the cache is read once and never copied.
+    grouped = query.reshape(len(query), key.shape[1], -1, query.shape[-1])
+    backends = [nn.attention.SDPBackend.EFFICIENT_ATTENTION, nn.attention.SDPBackend.MATH]
+    with nn.attention.sdpa_kernel(backends):  # on a GPU, torch's own choice is three times slower for one query
+        return nn.functional.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+
+
+def _triton_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
+    from wmprop.kernels.triton_kernels import attend
+
+    starts = query.new_zeros(len(query), dtype=torch.int64) if mask is None else mask[:, 0, 0].byte().argmax(-1)
+    return attend(query[:, :, 0].contiguous(), _whole_store(key), _whole_store(value), starts, key.shape[2], scaling)
+
+
 def _attention(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **kwargs: Any
+    kernel: Any, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **kwargs: Any
 ) -> tuple[Tensor, None]:
     batch, heads, queries, size = query.shape
     if queries > 1 or key.shape[2] == 1:
         return AttentionInterface()["sdpa"](module, query, key, value, mask, scaling=scaling, **kwargs)
-    if query.device.type == "cpu":
-        starts = np.zeros(batch, np.int64) if mask is None else mask[:, 0, 0].numpy().argmax(-1)
-        stores = as_numpy(whole_store(key)), as_numpy(whole_store(value))
-        result = cpu_attention.attend(query[:, :, 0].float().contiguous().numpy(), *stores, starts, key.shape[2], scaling)
-        return torch.from_numpy(result).to(query.dtype)[:, None], None
-    return grouped_attention(query, key, value, mask, scaling).reshape(batch, 1, heads, size), None
+    return kernel(query, key, value, mask, scaling).reshape(batch, 1, heads, size), None
 
 
-def grouped_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
-    # Heads that share keys become several queries of one head, so the cache is read once and never copied.
-    grouped = query.reshape(len(query), key.shape[1], -1, query.shape[-1])
-    backends = [nn.attention.SDPBackend.EFFICIENT_ATTENTION, nn.attention.SDPBackend.MATH]
-    with nn.attention.sdpa_kernel(backends):  # torch's own choice is three times slower for one query
-        return nn.functional.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
-
-
-AttentionInterface.register("wmprop", _attention)
-AttentionMaskInterface.register("wmprop", AttentionMaskInterface()["sdpa"])
+for _name, _kernel in {"cpu": _cpu_kernel, "torch": _torch_kernel, "triton": _triton_kernel}.items():
+    AttentionInterface.register(f"wmprop_{_name}", partial(_attention, _kernel))
+    AttentionMaskInterface.register(f"wmprop_{_name}", AttentionMaskInterface()["sdpa"])
 
 
 class PackedLinear(nn.Module):
@@ -116,8 +126,8 @@ def centre_head(model: Any) -> None:
     head.weight = nn.Parameter(head.weight - head.weight.mean(0), requires_grad=False)
 
 
-def accelerate(model: Any) -> None:
-    model.set_attn_implementation("wmprop")
+def accelerate(model: Any, kernels: str) -> None:
+    model.set_attn_implementation(f"wmprop_{kernels}")
     packs = model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     packs &= model.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
     for parent in list(model.modules()):

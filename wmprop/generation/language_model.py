@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numba
@@ -17,9 +18,9 @@ from wmprop.checks import InputError, choice
 from wmprop.generation import fast_path
 from wmprop.generation.source import Source, Steps
 from wmprop.kernels import cpu
-from wmprop.kernels import device as torch_ops
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+KERNELS = {"cpu": "cpu", "torch": "device", "triton": "triton_kernels"}
 # Below this size, weights are read in float32 so that the head is centred before it is rounded.
 SMALL_MODEL = 10**9
 
@@ -68,6 +69,7 @@ class LanguageModel(Source):
         device: torch.device | None = None,
         *,
         fast: bool = True,
+        kernels: str = "auto",
         memory_share: float = 1.0,
         owned: bool = False,
     ) -> None:
@@ -80,14 +82,16 @@ class LanguageModel(Source):
         for weight in model.parameters():  # buffers, such as rotary frequencies, keep their precision
             weight.data = weight.data.to(self.dtype) if weight.is_floating_point() else weight.data
         self.model = model.to(device) if device else model
+        if choice("kernels", kernels, ["auto", *KERNELS]) == "auto":
+            kernels = "cpu" if self.device.type == "cpu" else "torch"
+        self.ops = import_module(f"wmprop.kernels.{KERNELS[kernels]}")
         if self.fast:
-            fast_path.accelerate(model)
+            fast_path.accelerate(model, kernels)
         self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)
         self.memory_share = memory_share
         self.config = config = model.config.get_text_config()
         self.accepts = inspect.signature(model.forward).parameters
         self.pads = "position_ids" in self.accepts
-        self.ops = cpu if self.device.type == "cpu" else torch_ops
         self.batch_limit = 256 if self.device.type == "cpu" else 1024
         self.context = getattr(config, "max_position_embeddings", None)
         # Some models have more logits than their tokenizer has entries.

@@ -38,13 +38,33 @@ def add_up(pivots: Pivots, parts: list[chain.Posterior]) -> Total:
     evidence = sum(part.log_evidence for part in parts)
     if len(parts) == 1:
         return Total(parts[0].median, parts[0].interval, probabilities, parts[0].mixed(FINE), evidence)
-    weights = ragged.sums(pivots.flat_scored, pivots.blocks) / pivots.scored_tokens
-    shares, deviations, mixed = np.array([(part.median, part.deviation, part.mixed(FINE)) for part in parts]).T
-    proportion, interval = weighted_share(weights, shares, deviations)
-    return Total(proportion, interval, probabilities, float(weights @ (shares * mixed)) / max(proportion, 1e-9), evidence)
+    total, mixed = RunningShare(), 0.0
+    for count, part in zip(ragged.sums(pivots.flat_scored, pivots.blocks).tolist(), parts, strict=True):
+        total.add(count, part.median, part.deviation)
+        mixed += count * part.median * part.mixed(FINE)
+    return Total(total.proportion, total.interval, probabilities, mixed / max(total.marked, 1e-9), evidence)
 
 
-def weighted_share(weights: np.ndarray, shares: np.ndarray, deviations: np.ndarray) -> tuple[float, tuple[float, float]]:
-    share = min(float(weights @ shares), 1.0)
-    margin = Z * float(np.hypot(np.linalg.norm(weights * deviations), SHARED_ERROR * weights @ deviations))
-    return share, (max(share - margin, 0.0), min(share + margin, 1.0))
+@dataclass
+class RunningShare:
+    """The share of many texts together, from each one's own."""
+
+    count: int = 0
+    marked: float = 0.0
+    variance: float = 0.0
+    deviation: float = 0.0
+
+    def add(self, count: int, share: float, deviation: float) -> None:
+        self.count += count
+        self.marked += count * share
+        self.variance += (count * deviation) ** 2
+        self.deviation += count * deviation
+
+    @property
+    def proportion(self) -> float:
+        return min(self.marked / self.count, 1.0)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        margin = Z * (self.variance + (SHARED_ERROR * self.deviation) ** 2) ** 0.5 / self.count
+        return max(self.proportion - margin, 0.0), min(self.proportion + margin, 1.0)

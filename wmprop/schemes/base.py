@@ -12,13 +12,15 @@ from scipy import special
 @dataclass(frozen=True)
 class Scorer(ABC):
     several_keys: ClassVar[bool] = False
-    marks_repeated_contexts: ClassVar[bool] = False
-    """True if the generator watermarks a repeated context too, so that only a repeated token after it is no evidence."""
 
     @property
     def levels(self) -> tuple[float, ...] | None:
         """Of a discrete statistic: its null CDF at each step, from 0 to 1."""
         return None
+
+    def phrases(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Rows that are equal where a position is no new evidence. By default a repeated context is none."""
+        return contexts
 
     @abstractmethod
     def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:

@@ -1,0 +1,25 @@
+"""Real architectures with a few random weights."""
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+LLAMA = {"hidden_size": 48, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 12}
+SHAPES = {
+    "gpt2": {"n_embd": 32, "n_head": 4},
+    "opt": {"hidden_size": 32, "ffn_dim": 64, "num_attention_heads": 4, "word_embed_proj_dim": 32, "init_std": 0.2},
+    "llama": LLAMA,
+    "qwen2": LLAMA,
+    "qwen3": LLAMA,
+    "mistral": LLAMA | {"sliding_window": 6},
+    "gemma2": LLAMA | {"sliding_window": 6},
+    "gpt_neox": {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4},
+    "bloom": {"hidden_size": 32, "n_head": 4},
+    "mamba": {"hidden_size": 32, "state_size": 4},
+}
+
+
+def tiny(kind, vocabulary=300, seed=0):
+    torch.manual_seed(seed)
+    common = {"num_hidden_layers": 2, "initializer_range": 0.2, "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
+    config = AutoConfig.for_model(kind, vocab_size=vocabulary, **common, **SHAPES[kind])
+    return AutoModelForCausalLM.from_config(config).eval()
