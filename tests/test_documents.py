@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MODEL
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, SynthIDTextWatermarkingConfig, WatermarkDetector, WatermarkingConfig
@@ -19,6 +18,7 @@ import wmprop
 from wmprop import cli, reading
 from wmprop.texts import tokenize
 
+MODEL = "openai-community/gpt2"  # distilgpt2 too often writes nothing but line breaks
 KEY = 918273645546
 PLAIN = (
     "Our kitchen faces north, so the herbs on the sill never did well.\nLast spring we moved them to a shelf by the "
@@ -29,7 +29,7 @@ PLAIN = (
 
 @pytest.fixture(scope="module")
 def essay(model):
-    corpus = wmprop.generate(model, ["The city council voted on Monday to"], key=KEY, length=120)
+    corpus = wmprop.generate(wmprop.load_model(MODEL, dtype="float32"), ["The city council voted on Monday to"], key=KEY, length=120)
     return PLAIN + model.tokenizer.decode(corpus.tokens[0].tolist())
 
 
