@@ -10,7 +10,12 @@ from wmprop.generation.api import sample_prompts
 from wmprop.generation.source import Source
 from wmprop.inference.family import BUILT_IN, EDGES, Family
 
-MODELS = ["distilbert/distilgpt2", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+MODELS = [
+    "distilbert/distilgpt2",
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
 METHODS = ["gumbel", "inverse", "dual_key_gumbel"]
 TEMPERATURE_AND_TOP_P = [(0.6, 0.9), (0.7, 1.0), (0.85, 1.0), (1.0, 0.9), (1.0, 1.0)]
 DOCUMENTS, LENGTH, SEED = 16, 256, 7001
@@ -18,7 +23,9 @@ DOCUMENTS, LENGTH, SEED = 16, 256, 7001
 
 def measure(model: Source, method: str, temperature: float, top_p: float, seed: int) -> wmprop.Pivots:
     prompts = sample_prompts(model, DOCUMENTS, 24, seed, "family")
-    corpus = wmprop.generate(model, prompts, method, key=seed, length=LENGTH, temperature=temperature, top_p=top_p, seed=seed)
+    corpus = wmprop.generate(
+        model, prompts, method, key=seed, length=LENGTH, temperature=temperature, top_p=top_p, seed=seed
+    )
     return wmprop.score(corpus.tokens, method, key=seed)
 
 

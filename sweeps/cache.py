@@ -37,7 +37,12 @@ class Cache:
         return result
 
     def store(self, stage: Stage, result: Result) -> None:
-        manifest = {"key": stage.key, "settings": stage.job.settings, "parents": stage.job.parents, "notes": result.notes}
+        manifest = {
+            "key": stage.key,
+            "settings": stage.job.settings,
+            "parents": stage.job.parents,
+            "notes": result.notes,
+        }
         try:
             self.path(stage).parent.mkdir(parents=True, exist_ok=True)
             archive.write(self.path(stage), result.arrays, manifest)

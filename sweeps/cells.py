@@ -120,7 +120,9 @@ def _check_options(owner: str, config: Config, known: tuple[str, ...] | None = N
 def _check_sources(cell: Cell) -> None:
     check_model(cell.model)
     _check_options("reference", cell.reference)
-    _check_options(f"prompts={choice('prompts.source', cell.prompts['source'], ['sampled', 'file', 'hub'])}", cell.prompts)
+    _check_options(
+        f"prompts={choice('prompts.source', cell.prompts['source'], ['sampled', 'file', 'hub'])}", cell.prompts
+    )
     source = choice("corpus.source", cell.corpus["source"], ["generated", "file", "binary"])
     _check_options(f"corpus={source}", cell.corpus)
     integer("prompts.length", cell.prompts["length"], 2)
@@ -128,7 +130,9 @@ def _check_sources(cell: Cell) -> None:
     for temperature in as_list(cell.reference["temperature"]):
         number("reference.temperature", 1 if temperature is None else temperature, 0.001, 1000)
     if max(cell.documents, held_out) * cell.length > MAX_CELL_TOKENS:
-        raise InputError(f"documents × length is limited to {MAX_CELL_TOKENS:,} tokens a cell; sweep over seeds for more")
+        raise InputError(
+            f"documents × length is limited to {MAX_CELL_TOKENS:,} tokens a cell; sweep over seeds for more"
+        )
     if cell.keying != "vllm" and source != "file":
         raise InputError(f"keying={cell.keying} can only score outside text: use it with corpus=file")
     if source == "binary":
@@ -136,7 +140,9 @@ def _check_sources(cell: Cell) -> None:
         if cell.edit_rate or cell.mixing != "pooled":
             raise InputError("corpus=binary has pivots and no tokens, so it takes edit=none and mixing=pooled")
     if cell.protocol == "paper" and (cell.reference["temperature"] or cell.reference["model"]):
-        raise InputError("protocol=paper pools its reference from the data, so reference.temperature and .model must be null")
+        raise InputError(
+            "protocol=paper pools its reference from the data, so reference.temperature and .model must be null"
+        )
 
 
 def _check_estimators(cell: Cell) -> None:

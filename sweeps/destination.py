@@ -29,7 +29,10 @@ def refuse_temporary(path: Path, setting: str) -> None:
 
 class Destination:
     def __init__(self, uri: str | None = None, experiment: str = "wmprop") -> None:
-        self.uri, self.experiment = str(uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"), str(experiment)
+        self.uri, self.experiment = (
+            str(uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"),
+            str(experiment),
+        )
         self.database = None
         if self.uri.startswith(SQLITE):
             self.database = Path(self.uri.removeprefix(SQLITE)).expanduser().resolve()

@@ -41,7 +41,9 @@ def estimate_cell(job: Job, parents: dict[str, Result]) -> Result:
     settings, (corpus_key,), reference_keys = job.settings, job.parents["corpus"], job.parents.get("references")
     truth, reference = parents[corpus_key].arrays.get("truth"), None
     if reference_keys:
-        reference = _remembered(str(reference_keys), lambda: Reference.of([_load(parents[key]) for key in reference_keys]))
+        reference = _remembered(
+            str(reference_keys), lambda: Reference.of([_load(parents[key]) for key in reference_keys])
+        )
     if settings["mixture"]:
         epsilon, seed = settings["mixture"]["epsilon"], settings["mixture"]["seed"]
         pool, null = _remembered(f"{corpus_key} {seed}", lambda: _pools(parents[corpus_key], seed))
@@ -53,7 +55,9 @@ def estimate_cell(job: Job, parents: dict[str, Result]) -> Result:
     if not pivots.scored_tokens:
         raise InputError(estimation.NOTHING_SCORED)
     if "replays" in job.parents:
-        pivots = replace(pivots, replayed=np.concatenate([parents[key].arrays["replayed"] for key in job.parents["replays"]]))
+        pivots = replace(
+            pivots, replayed=np.concatenate([parents[key].arrays["replayed"] for key in job.parents["replays"]])
+        )
     documents = [pivots[index] for index in range(len(pivots))] if settings["per_document"] else []
     judge = _Judge(pivots, truth)
     metrics, statuses, seconds = judge.of_text(), {}, {}
@@ -72,14 +76,18 @@ def estimate_cell(job: Job, parents: dict[str, Result]) -> Result:
         if settings["tune_on_truth"] and truth is not None and (choices := estimator.paper_choices(pivots)):
             tried = [judge.of_corpus(estimation.run(choice, pivots, reference)) for choice in choices]
             best = min(tried, key=lambda found: found.get("abs_error", math.inf))
-            metrics |= {f"{name}{TUNED}/{metric}": best[metric] for metric in ("estimate", "abs_error") if metric in best}
+            metrics |= {
+                f"{name}{TUNED}/{metric}": best[metric] for metric in ("estimate", "abs_error") if metric in best
+            }
     if settings["mixture"] and reference:
         share, count = settings["mixture"]["epsilon"], pivots.scored_tokens
         # The truth is the share that was drawn, so the variance of that draw comes off the paper's bound.
         variance = minimax_deviation(reference, share, count) ** 2 - share * (1 - share) / count
         metrics["minimax_bound"] = math.sqrt(max(variance, 0) * 2 / math.pi)
     cdf = np.cumsum(histogram(pivots, CDF_EDGES).shares)
-    return Result({"cdf": cdf}, {"metrics": metrics, "statuses": statuses, "document_seconds": seconds if documents else {}})
+    return Result(
+        {"cdf": cdf}, {"metrics": metrics, "statuses": statuses, "document_seconds": seconds if documents else {}}
+    )
 
 
 def _pools(corpus: Result, seed: int) -> tuple[Pivots, np.ndarray]:
@@ -125,7 +133,9 @@ class _Judge:
         metrics["document_detected"] = float(np.mean([results[index].p_value <= 0.01 for index in answered]))
         if self.marks is None:
             return metrics
-        marked, scored = (ragged.sums(flags, self.pivots.offsets)[answered] for flags in (self.marks, self.pivots.flat_scored))
+        marked, scored = (
+            ragged.sums(flags, self.pivots.offsets)[answered] for flags in (self.marks, self.pivots.flat_scored)
+        )
         truths = marked / scored
         errors = np.array([results[index].proportion for index in answered]) - truths
         # Each document counts by its scored tokens, so that one stuck in a loop, with a handful, cannot dominate.

@@ -45,7 +45,9 @@ class Graph:
         if any(estimator.needs_replay for estimator in estimators.values()):
             model = self.model(cell.model)
             parents["replays"] = [
-                self._add("replay", self._keyed(cell) | shard, {"corpus": [corpus]}, cell, model, shard["count"] * cell.length)
+                self._add(
+                    "replay", self._keyed(cell) | shard, {"corpus": [corpus]}, cell, model, shard["count"] * cell.length
+                )
                 for shard in _shards(cell.documents, model)
             ]
         settings = {
@@ -89,9 +91,16 @@ class Graph:
             )
             return [self._add("pool", {}, {"corpora": list(dict.fromkeys(unedited))})]
         if from_file:
-            return [self._add("pool", {}, {"corpora": [self.scored(cell, "reference")]})] if self._outside(cell).reference else []
+            return (
+                [self._add("pool", {}, {"corpora": [self.scored(cell, "reference")]})]
+                if self._outside(cell).reference
+                else []
+            )
         return [
-            self.scored(dataclasses.replace(cell, model=self._named(name, cell), temperature=temperature or cell.temperature), "reference")
+            self.scored(
+                dataclasses.replace(cell, model=self._named(name, cell), temperature=temperature or cell.temperature),
+                "reference",
+            )
             for name, temperature in product(as_list(cell.reference["model"]), as_list(cell.reference["temperature"]))
         ]
 
@@ -134,7 +143,10 @@ class Graph:
 
     def _keyed(self, cell: Cell) -> Config:
         key = cell.public_key if self.secret_key is None else self.fingerprint(self.secret_key)
-        return {"watermark": self._once(cell.watermark, lambda: Watermark.create(**cell.watermark, key=0).settings), "key_id": key}
+        return {
+            "watermark": self._once(cell.watermark, lambda: Watermark.create(**cell.watermark, key=0).settings),
+            "key_id": key,
+        }
 
     def _named(self, name: Any, cell: Cell) -> Config:
         return cell.model if name is None else self.models.get(name, {"name": name})
@@ -152,7 +164,9 @@ class Graph:
     def _filler(self, cell: Cell) -> list[Stage]:
         if not cell.edit.get("path"):
             if cell.corpus["source"] != "generated":
-                raise InputError(f"edit={cell.edit['name']} on an outside corpus needs edit.path, and model= for its tokenizer")
+                raise InputError(
+                    f"edit={cell.edit['name']} on an outside corpus needs edit.path, and model= for its tokenizer"
+                )
             return self._generated(dataclasses.replace(cell, prompts=SAMPLED), "filler", 0.0)
         arguments = str(cell.edit["path"]), cell.edit["column"], self.model(cell.model), cell.length
         return [self._once(arguments, lambda: self.inputs.filler(*arguments))]
@@ -164,8 +178,17 @@ class Graph:
             avoid = {"avoid": [self._prompts(cell, "corpus", model)] if role != "corpus" else []}
             settings = {"count": count, "length": length, "seed": cell.seed, "role": role}
             return self._add("prompts", settings, avoid, model=model, tokens=count * length)
-        held_out = self._count(cell, "reference") if cell.protocol != "paper" and cell.reference["documents"] != 0 else 0
-        arguments = cell.prompts, model, cell.seed, cell.documents * (role == "reference"), count, cell.documents + held_out
+        held_out = (
+            self._count(cell, "reference") if cell.protocol != "paper" and cell.reference["documents"] != 0 else 0
+        )
+        arguments = (
+            cell.prompts,
+            model,
+            cell.seed,
+            cell.documents * (role == "reference"),
+            count,
+            cell.documents + held_out,
+        )
         stage = self._once(arguments, lambda: self.inputs.prompts(*arguments))
         assert stage.data is not None
         offsets = stage.data.arrays["offsets"]
@@ -181,7 +204,9 @@ class Graph:
 
         def shards() -> list[Stage]:
             return [
-                self._add("generate", settings | shard, {"prompts": [prompts]}, cell, model, shard["count"] * cell.length)
+                self._add(
+                    "generate", settings | shard, {"prompts": [prompts]}, cell, model, shard["count"] * cell.length
+                )
                 for shard in _shards(self._count(cell, role), model)
             ]
 

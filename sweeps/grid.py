@@ -1,6 +1,6 @@
 """Hydra's part: from the command line to one plain config for each point of the grid.
 
-Hydra's own sweeper composes every point twice. Here it composes each combination of groups once, and values are patched.
+Hydra's own sweeper composes every point twice. Here each combination of groups is composed once, and then patched.
 """
 
 import copy
@@ -90,7 +90,7 @@ class _Expander:
             key = override.key_or_group
             if override.is_delete():
                 raise InputError(f"{key} cannot be removed; give it a value")
-            values = [override.value()]
+            values: list[Any] = [override.value()]
             if override.is_sweep_override():
                 if not override.is_discrete_sweep():
                     raise InputError(f"{key} needs a list or range() of values")
@@ -117,7 +117,7 @@ class _Expander:
         grids = [given]
         if multirun:
             preset = self.parse(_lines(base["hydra"]["sweeper"]["params"] or {}))
-            names = [choice("case", name, base["cases"]) for name in given.get("case", base["cases"])]
+            names = [choice("case", name, base["cases"]) for name in given.get("case") or base["cases"]]
             cases = [self.parse(_lines(base["cases"][name])) | given | {"case": [name]} for name in names]
             grids = [preset | case for case in cases or [given]]
         if (count := sum(math.prod(map(len, axes.values())) for axes in grids)) >= MAX_CELLS:

@@ -39,7 +39,12 @@ def _documents(content: np.lib.npyio.NpzFile, name: str, divided_by: str) -> lis
     array = content[name]
     if array.ndim == 1 and divided_by in content:
         offsets = content[divided_by]
-        if offsets.dtype.kind not in "iu" or offsets[0] != 0 or offsets[-1] != len(array) or (np.diff(offsets.astype(int)) < 0).any():
+        if (
+            offsets.dtype.kind not in "iu"
+            or offsets[0] != 0
+            or offsets[-1] != len(array)
+            or (np.diff(offsets.astype(int)) < 0).any()
+        ):
             raise InputError(f"{divided_by} must rise from 0 to the length of {name}")
         return ragged.split(array, offsets)
     if array.ndim not in (1, 2) or not array.size:
@@ -58,7 +63,11 @@ def _stage(documents: list[np.ndarray], truth: list[np.ndarray] | None, everythi
 
 
 def _build(content: np.lib.npyio.NpzFile, config: Config, seed: int, hold_out: bool) -> Outside:
-    documents = _documents(content, config["array"] or ("pivots" if "pivots" in content and "tokens" not in content else "tokens"), "offsets")
+    documents = _documents(
+        content,
+        config["array"] or ("pivots" if "pivots" in content and "tokens" not in content else "tokens"),
+        "offsets",
+    )
     everything, truth = config["watermarked"] == "all", None
     if not everything and (config["watermarked"] or "watermarked" in content):
         truth = _documents(content, config["watermarked"] or "watermarked", "offsets")

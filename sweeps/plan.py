@@ -58,7 +58,11 @@ def make_plan(grid: Grid, cache: Cache, secret_key: int | None) -> Plan:
         planned.append(PlannedCell(digest([stage.key, params]), params, stage, references))
         if len(graph.stages) > MAX_SHARDS:
             raise InputError(f"the grid needs more than {MAX_SHARDS:,} stages; split it into several sweeps")
-    axes = [key for key in sorted(grid.swept, key=lambda key: key != "case") if len({cell.params.get(key) for cell in planned}) > 1]
+    axes = [
+        key
+        for key in sorted(grid.swept, key=lambda key: key != "case")
+        if len({cell.params.get(key) for cell in planned}) > 1
+    ]
     targets = [cell.stage for cell in planned]
     if grid.options["export_references"]:
         targets += [reference for cell in planned for reference in cell.references]

@@ -63,7 +63,9 @@ class Recorder:
             notes = outcome.notes
             tags = {f"{estimator}/status": status for estimator, status in notes["statuses"].items()}
             brief = {key: status.split(":")[0] for key, status in tags.items()}
-            timings = {f"{estimator}/document_seconds": seconds for estimator, seconds in notes["document_seconds"].items()}
+            timings = {
+                f"{estimator}/document_seconds": seconds for estimator, seconds in notes["document_seconds"].items()
+            }
             self.rows[cell.id] = cell.params | notes["metrics"] | brief | timings
             self.cdfs[cell.id] = outcome.arrays["cdf"]
             tags |= {f"ran_on/{kind}": ",".join(ran["nodes"]) for kind, ran in notes["ran"].items()}
@@ -83,7 +85,9 @@ class Recorder:
         if self.outage:
             raise OSError(f"{self.outage}\nThe results are in the cache: the same command completes the record.")
         cells = [cell for cell in self.plan.cells if cell.id in self.rows]
-        table = results.Results([self.rows[cell.id] for cell in cells], self.plan.axes, [self.cdfs.get(cell.id) for cell in cells])
+        table = results.Results(
+            [self.rows[cell.id] for cell in cells], self.plan.axes, [self.cdfs.get(cell.id) for cell in cells]
+        )
         figures = as_list(self.grid.options["figures"])
         unfinished = len(self.plan.cells) - len(self.cdfs)
         if not (self.complete and self.tracker.has_report(figures)):
@@ -97,7 +101,7 @@ class Recorder:
             self.tracker.close("FAILED" if unfinished else "FINISHED")
         print(f"\n{tables.for_terminal(table)}\n\n{self.destination.directions(self.tracker.page)}")
         if unfinished:
-            self.say(f"\nError: {unfinished:,} of {len(self.plan.cells):,} cells did not finish; the same command retries them.")
+            self.say(f"\nError: {unfinished:,} of {len(self.plan.cells):,} cells did not finish; a rerun retries them.")
             for message, count in self.failures.most_common(SHOWN_FAILURES):
                 self.say(f"  {count:,} × {message}")
         return int(unfinished > 0)

@@ -1,4 +1,4 @@
-"""Which stages can run next. Earlier cells go first, so that results arrive steadily and few inputs are in use at once."""
+"""Which stages can run next. Earlier cells go first, so results arrive steadily and few inputs are in use."""
 
 import heapq
 import random

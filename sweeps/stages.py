@@ -10,7 +10,7 @@ import numpy as np
 
 from wmprop import archive
 
-# Raise a kind's version whenever its results change; tests/test_stage_versions.py notices if you forget.
+# Raise a kind's version whenever its results change; a golden test in tests/test_plan.py notices.
 VERSIONS = {"input": 1, "prompts": 1, "generate": 1, "score": 1, "binary": 1, "pool": 1, "replay": 1, "estimate": 1}
 
 

@@ -15,7 +15,7 @@ from sweeps.cache import Cache
 from sweeps.cluster.connection import ClusterOptions, connect
 from sweeps.destination import Destination, refuse_temporary
 from sweeps.grid import Grid, as_list
-from sweeps.plan import Plan, make_plan
+from sweeps.plan import Plan, PlannedCell, make_plan
 from sweeps.recorder import FIGURES, Recorder
 from sweeps.stages import Failure, Stage
 from wmprop import keys, plugins
@@ -74,18 +74,22 @@ def _only_one(cache: Cache, plan: Plan) -> FileLock:
     return lock
 
 
-def _cost(stage: Stage) -> float:
+def _cost(stage: Stage) -> int:
     synthetic = stage.model is not None and stage.model.name == "synthetic"
-    return STAGE_COST + stage.tokens * (SYNTHETIC_TOKEN_COST if synthetic else 1)
+    return STAGE_COST + int(stage.tokens * (SYNTHETIC_TOKEN_COST if synthetic else 1))
 
 
-def _execute(plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder, catch_signals: Callable[[], None]) -> None:
+def _execute(
+    plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder, catch_signals: Callable[[], None]
+) -> None:
     to_run = [stage for stage in plan.to_run if not cache.path(stage).exists() or cache.load(stage) is None]
     waiting = defaultdict(list)
     for cell in plan.cells:
         waiting[cell.stage.key].append(cell)
     pending = {stage.key for stage in to_run}
-    backlog = deque((cell, None) for cell in plan.cells if cell.stage.key not in pending)
+    backlog: deque[tuple[PlannedCell, Failure | None]] = deque(
+        (cell, None) for cell in plan.cells if cell.stage.key not in pending
+    )
     with ExitStack() as stack:
         executor, ray_session = None, stack.enter_context(ExitStack())
         if to_run:

@@ -33,7 +33,9 @@ class TrackingError(OSError):
 
 
 class Tracker:
-    def __init__(self, destination: Destination, sweep_id: str, name: str, params: dict[str, str], tags: dict[str, str]) -> None:
+    def __init__(
+        self, destination: Destination, sweep_id: str, name: str, params: dict[str, str], tags: dict[str, str]
+    ) -> None:
         self.destination = destination
         with self._reaching():
             with destination.opening():
@@ -45,7 +47,9 @@ class Tracker:
             parent = parent or self.client.create_run(self.experiment, tags=own, run_name=name)
             self.drawn = parent.data.tags.get(FIGURES)
             self.parent: str = parent.info.run_id
-            self.runs = {run.data.tags.get(CELL): (run.info.run_id, run.info.status) for run in self._search(PARENT, self.parent)}
+            self.runs = {
+                run.data.tags.get(CELL): (run.info.run_id, run.info.status) for run in self._search(PARENT, self.parent)
+            }
             if not parent.data.params:
                 self.client.log_batch(self.parent, params=[Param(*item) for item in params.items()])
 
@@ -80,7 +84,9 @@ class Tracker:
     def _search(self, tag: str, value: str) -> Iterator[Any]:
         token = None
         while True:
-            page = self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'", max_results=1000, page_token=token)
+            page = self.client.search_runs(
+                [self.experiment], f"tags.`{tag}` = '{value}'", max_results=1000, page_token=token
+            )
             yield from page
             if not (token := page.token):
                 return
@@ -92,7 +98,15 @@ class Tracker:
         with self._reaching():
             self.client.update_run(self.parent, status="RUNNING")
 
-    def record(self, cell_id: str, name: str, params: dict[str, str], metrics: dict[str, float], tags: dict[str, str], failed: bool) -> None:
+    def record(
+        self,
+        cell_id: str,
+        name: str,
+        params: dict[str, str],
+        metrics: dict[str, float],
+        tags: dict[str, str],
+        failed: bool,
+    ) -> None:
         """Safe to repeat after a crash: the cell's run is found again by its tag."""
         tags = {key: value[:MAX_TAG] for key, value in tags.items()}
         with self._reaching():
@@ -101,7 +115,9 @@ class Tracker:
                 for stale in {"error", "traceback"}.intersection(self.client.get_run(run).data.tags):
                     self.client.delete_tag(run, stale)
             else:
-                run = self.client.create_run(self.experiment, tags=tags | {PARENT: self.parent, CELL: cell_id}, run_name=name).info.run_id
+                run = self.client.create_run(
+                    self.experiment, tags=tags | {PARENT: self.parent, CELL: cell_id}, run_name=name
+                ).info.run_id
             now = int(time.time() * 1000)
             self.client.log_batch(
                 run,
@@ -120,7 +136,9 @@ class Tracker:
             self.client.log_artifacts(self.parent, str(folder))
             now = int(time.time() * 1000)
             tags = [RunTag("mlflow.note.content", note), RunTag(FIGURES, ",".join(figures))]
-            self.client.log_batch(self.parent, [Metric(key, value, now, 0) for key, value in metrics.items()], tags=tags)
+            self.client.log_batch(
+                self.parent, [Metric(key, value, now, 0) for key, value in metrics.items()], tags=tags
+            )
 
     def close(self, status: str) -> None:
         with self._reaching():

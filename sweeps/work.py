@@ -54,7 +54,10 @@ def _history(job: Job, parents: Parents) -> dict[str, Any]:
             for kind, ran in parent.notes.get("ran", {}).items():
                 if role != "replays" or kind == "replay":
                     before = merged.get(kind, {"nodes": [], "seconds": 0.0})
-                    merged[kind] = {"nodes": sorted({*before["nodes"], *ran["nodes"]}), "seconds": before["seconds"] + ran["seconds"]}
+                    merged[kind] = {
+                        "nodes": sorted({*before["nodes"], *ran["nodes"]}),
+                        "seconds": before["seconds"] + ran["seconds"],
+                    }
     return merged
 
 
@@ -76,7 +79,15 @@ def _with_truth(pivots: Pivots, extra: dict[str, np.ndarray]) -> Result:
 
 
 def _prompts(job: Job, parents: Parents, source: Any) -> Result:
-    return Result(token_arrays(sample_prompts(source, **{name: job.settings[name] for name in ("count", "length", "seed", "role")}, avoid=_documents(_of(job, parents, "avoid")))))
+    return Result(
+        token_arrays(
+            sample_prompts(
+                source,
+                **{name: job.settings[name] for name in ("count", "length", "seed", "role")},
+                avoid=_documents(_of(job, parents, "avoid")),
+            )
+        )
+    )
 
 
 def _generate(jobs: Sequence[Job], parents: Parents, source: Source) -> list[Result]:
@@ -124,7 +135,7 @@ def _edit(job: Job, parents: Parents, originals: list[np.ndarray]) -> tuple[list
     settings = job.settings["edit"]
     edit = plugins.build("edit", settings["name"], settings["options"])
     fillers = _documents(_of(job, parents, "filler"))
-    stream, starts = np.concatenate(fillers or [[]]), ragged.offsets_of(fillers)
+    stream, starts = np.concatenate(fillers or [np.empty(0)]), ragged.offsets_of(fillers)
     edited, origins = [], []
     for index, tokens in enumerate(originals):
         rng, filler = np.random.default_rng(seeds.derive(settings["seed"], "edit", index)), None

@@ -29,7 +29,9 @@ PLAIN = (
 
 @pytest.fixture(scope="module")
 def essay(model):
-    corpus = wmprop.generate(wmprop.load_model(MODEL, dtype="float32"), ["The city council voted on Monday to"], key=KEY, length=120)
+    corpus = wmprop.generate(
+        wmprop.load_model(MODEL, dtype="float32"), ["The city council voted on Monday to"], key=KEY, length=120
+    )
     return PLAIN + model.tokenizer.decode(corpus.tokens[0].tolist())
 
 
@@ -88,13 +90,17 @@ def test_token_offsets_point_into_the_text_as_given(model, pieces, bom):
     given = "\ufeff" * bom + clean.replace("\n", "\r\n")
     (ids, offsets), (clean_ids, clean_offsets) = tokenize(model.tokenizer, given), tokenize(model.tokenizer, clean)
     assert ids == clean_ids
-    assert [given[start:end] for start, end in offsets] == [clean[start:end].replace("\n", "\r\n") for start, end in clean_offsets]
+    assert [given[start:end] for start, end in offsets] == [
+        clean[start:end].replace("\n", "\r\n") for start, end in clean_offsets
+    ]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_tables_and_json_give_the_same_as_plain_files(run, essay, separator):
     table = io.StringIO()
-    csv.writer(table, delimiter=separator).writerows([["Essays 2026"], [], ["ID", " Text"], ["7", essay], ["", ""], ["8", PLAIN]])
+    csv.writer(table, delimiter=separator).writerows(
+        [["Essays 2026"], [], ["ID", " Text"], ["7", essay], ["", ""], ["8", PLAIN]]
+    )
     Path("in").mkdir()
     Path("in/a.csv").write_bytes(table.getvalue().encode("utf-8-sig"))
     Path("in/b.jsonl").write_bytes(f"\r\n{json.dumps({'TEXT': essay})}\r\n\r\n".encode("utf-8-sig"))
@@ -107,7 +113,13 @@ def test_tables_and_json_give_the_same_as_plain_files(run, essay, separator):
 def test_one_bad_record_does_not_lose_the_rest(run, essay, monkeypatch):
     monkeypatch.setattr(reading, "MAX_CHARACTERS", 5000)
     Path("a.jsonl").write_bytes(b'{"text": \n{"body": "x"}\n{"text": "\xff"}\n' + json.dumps({"text": essay}).encode())
-    files = {"empty.txt": b" \n", "binary.txt": b"PK\0\1", "utf16.txt": essay.encode("utf-16"), "long.txt": b"a " * 3000, "b.csv": b"text\none, two\n"}
+    files = {
+        "empty.txt": b" \n",
+        "binary.txt": b"PK\0\1",
+        "utf16.txt": essay.encode("utf-16"),
+        "long.txt": b"a " * 3000,
+        "b.csv": b"text\none, two\n",
+    }
     for name, content in files.items():
         Path(name).write_bytes(content)
     results = estimate(run, "a.jsonl", *files, "missing.txt", code=1)
@@ -120,7 +132,11 @@ def test_a_wrong_key_tokenizer_or_too_little_text_gives_no_number(run, essay):
     Path("essay.txt").write_text(essay, "utf-8")
     Path("short.txt").write_text(essay[-40:], "utf-8")
     Path("other.txt").write_text("5")
-    for arguments in (("essay.txt", MODEL, "other.txt"), ("essay.txt", "HuggingFaceTB/SmolLM2-135M", "key.txt"), ("short.txt", MODEL, "key.txt")):
+    for arguments in (
+        ("essay.txt", MODEL, "other.txt"),
+        ("essay.txt", "HuggingFaceTB/SmolLM2-135M", "key.txt"),
+        ("short.txt", MODEL, "key.txt"),
+    ):
         output = run("estimate", arguments[0], "--tokenizer", arguments[1], "--key-file", arguments[2])
         assert "no watermark found under these settings" in output
         assert "%" not in output
@@ -132,26 +148,42 @@ def test_users_text_stays_text_in_the_page(run, essay):
     page = Path("page.html").read_text("utf-8")
     assert not any(raw in page for raw in ("<script", "<img", "</div><b>", str(KEY)))
     assert all(shown in page for shown in ("&lt;script&gt;", "not proof of a human author", '<span class="s0">'))
-    assert "one of the inputs" in run("estimate", "a.jsonl", "--tokenizer", MODEL, "--key-file", "key.txt", "--html", "a.jsonl", code=1)
+    assert "one of the inputs" in run(
+        "estimate", "a.jsonl", "--tokenizer", MODEL, "--key-file", "key.txt", "--html", "a.jsonl", code=1
+    )
 
 
 def test_the_whole_is_the_weighted_share_and_counts_a_copy_once(essay):
     estimator = wmprop.TextEstimator(MODEL, key=KEY)
     results = [estimator.estimate(text) for text in (essay, PLAIN)]
     whole = estimator.whole()
-    assert whole.proportion == pytest.approx(results[0].proportion * results[0].scored_tokens / whole.scored_tokens, abs=0.01)
+    assert whole.proportion == pytest.approx(
+        results[0].proportion * results[0].scored_tokens / whole.scored_tokens, abs=0.01
+    )
     for _ in range(20):
         estimator.estimate(essay)
     assert estimator.whole().p_value >= whole.p_value
 
 
 def test_the_round_trip_with_a_vllm_config_and_a_reference(run):
-    Path("vllm.json").write_text(json.dumps({"algorithm": "dual_key_gumbel", "key": KEY, "deduplicate_contexts": "all"}))
+    Path("vllm.json").write_text(
+        json.dumps({"algorithm": "dual_key_gumbel", "key": KEY, "deduplicate_contexts": "all"})
+    )
     config = ("--config", "vllm.json")
     Path("texts.jsonl").write_text(run("generate", "--model", MODEL, *config, "--count", 3, "--length", 80), "utf-8")
     run("calibrate", "--model", MODEL, *config, "--count", 8, "--length", 80, "--seed", 1, "-o", "reference.npz")
-    assert np.median([result["proportion"] for result in estimate(run, "texts.jsonl", "--reference", "reference.npz", watermark=config)]) > 0.8
-    assert "method=dual_key_gumbel" in run("estimate", "texts.jsonl", "--tokenizer", MODEL, "--key-file", "key.txt", "--reference", "reference.npz", code=1)
+    assert (
+        np.median(
+            [
+                result["proportion"]
+                for result in estimate(run, "texts.jsonl", "--reference", "reference.npz", watermark=config)
+            ]
+        )
+        > 0.8
+    )
+    assert "method=dual_key_gumbel" in run(
+        "estimate", "texts.jsonl", "--tokenizer", MODEL, "--key-file", "key.txt", "--reference", "reference.npz", code=1
+    )
 
 
 def test_standard_input_and_replay_through_the_installed_command(essay):
@@ -167,7 +199,9 @@ def test_synthid_text_from_transformers(run, model):
     run("calibrate", "--model", MODEL, *watermark, "--count", 6, "--length", 70, "-o", "reference.npz")
     torch.manual_seed(1)
     prompt = torch.tensor([model.encode("The city council voted on Monday to")])
-    written = AutoModelForCausalLM.from_pretrained(MODEL).generate(prompt, do_sample=True, top_k=0, min_new_tokens=90, max_new_tokens=90, watermarking_config=config)
+    written = AutoModelForCausalLM.from_pretrained(MODEL).generate(
+        prompt, do_sample=True, top_k=0, min_new_tokens=90, max_new_tokens=90, watermarking_config=config
+    )
     Path("a.txt").write_text(PLAIN + model.tokenizer.decode(written[0, prompt.shape[1] :].tolist()), "utf-8")
     (result,) = estimate(run, "a.txt", "--reference", "reference.npz", watermark=watermark)
     assert result["proportion"] == pytest.approx(86 / result["scored_tokens"], abs=0.1)
@@ -176,7 +210,10 @@ def test_synthid_text_from_transformers(run, model):
 
 @pytest.mark.parametrize(("seeding", "width"), [("lefthash", 1), ("lefthash", 3), ("selfhash", 3)])
 def test_greenred_colours_are_those_of_transformers_detector(model, seeding, width):
-    config, tokens = WatermarkingConfig(seeding_scheme=seeding, context_width=width, hashing_key=99), model.encode(PLAIN)
+    config, tokens = (
+        WatermarkingConfig(seeding_scheme=seeding, context_width=width, hashing_key=99),
+        model.encode(PLAIN),
+    )
     watermark = wmprop.Watermark.from_engine(config.to_dict(), device="cpu", vocabulary=50257)
     values, start = watermark.score(tokens).flat, width - (seeding == "selfhash")
     theirs = WatermarkDetector(model.config, "cpu", config)(torch.tensor([tokens]), return_dict=True)

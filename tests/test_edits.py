@@ -21,7 +21,10 @@ def test_the_truth_marks_the_pivots_that_survive(name, seed, length, rate, width
     assert np.array_equal(intact(tokens, watermarked, edited, origins, width), np.isin(after, before[watermarked]))
 
 
-@pytest.mark.parametrize(("name", "length", "foreign"), [("substitute", 500, 55), ("insert", 555, 55), ("delete", 445, 0), ("splice", 500, 55)])
+@pytest.mark.parametrize(
+    ("name", "length", "foreign"),
+    [("substitute", 500, 55), ("insert", 555, 55), ("delete", 445, 0), ("splice", 500, 55)],
+)
 def test_the_rate_is_exact(name, length, foreign):
     edited, origins = plugins.build("edit", name, {}).apply(np.arange(500), 0.11, np.random.default_rng(0), 1000)
     assert (len(edited), (origins == FOREIGN).sum()) == (length, foreign)
@@ -36,6 +39,8 @@ def test_a_substitution_destroys_one_pivot_more_than_a_deletion():
 
 def test_splice_pastes_the_filler_in_spans_of_the_asked_length():
     filler = np.arange(10**4) + 10**5
-    edited, origins = plugins.build("edit", "splice", {"span": 50}).apply(np.arange(10**4), 0.4, np.random.default_rng(0), 9, filler)
+    edited, origins = plugins.build("edit", "splice", {"span": 50}).apply(
+        np.arange(10**4), 0.4, np.random.default_rng(0), 9, filler
+    )
     assert np.array_equal(edited[origins == FOREIGN], filler[:4000])
     assert 4000 / (np.diff((origins == FOREIGN).astype(int)) == 1).sum() == pytest.approx(50, rel=0.05)

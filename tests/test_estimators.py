@@ -18,12 +18,18 @@ NAMES = [name for name in plugins.names("estimator") if not plugins.build("estim
 def test_the_papers_estimators_match_the_authors_code(data, authors):
     for name, expected in json.loads((data / "opt1p3b_gumbel_expected.json").read_text()).items():
         pivots, reference = wmprop.Pivots.of(authors[f"{name}_pivots"]), wmprop.Pivots.of(authors["raw_pivots"])
-        for estimator, option, tolerance in (("ini", "delta", 1e-9), ("ind", "delta", 1e-9), ("wpl", "threshold", 0.002)):
+        for estimator, option, tolerance in (
+            ("ini", "delta", 1e-9),
+            ("ind", "delta", 1e-9),
+            ("wpl", "threshold", 0.002),
+        ):
             for setting, value in expected[estimator].items():
                 found = wmprop.estimate(pivots, reference, estimator, **{option: float(setting)})
                 assert found.proportion == pytest.approx(value, abs=tolerance)
         for solver in ("root", "iterate"):
-            assert wmprop.estimate(pivots, reference, "opt", solver=solver).proportion == pytest.approx(expected["opt"], abs=0.001)
+            assert wmprop.estimate(pivots, reference, "opt", solver=solver).proportion == pytest.approx(
+                expected["opt"], abs=0.001
+            )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -74,7 +80,9 @@ def test_a_reference_that_cannot_explain_the_data_is_reported(name):
 
 def test_copies_of_a_document_are_no_new_evidence():
     tokens = wmprop.generate("synthetic", 1, key=7, length=300, epsilon=0.03).tokens
-    once, often = (wmprop.estimate(wmprop.score(tokens.repeat(count, 0), key=7), synthetic()[0], "opt") for count in (1, 50))
+    once, often = (
+        wmprop.estimate(wmprop.score(tokens.repeat(count, 0), key=7), synthetic()[0], "opt") for count in (1, 50)
+    )
     assert often.p_value == pytest.approx(once.p_value)
     assert often.interval == pytest.approx(once.interval, abs=0.002)
 

@@ -36,12 +36,18 @@ def test_cached_padded_steps_give_the_plain_logits(kind, dtype, kernels, place):
     for prompts in [PROMPTS if source.pads else PROMPTS[:1], PROMPTS[2:]]:
         for prompt, logits in zip(prompts, stepped_logits(source, prompts, continuation), strict=True):
             plain = model(torch.tensor([[*prompt, *continuation]])).logits[0, len(prompt) - 1 :].detach()
-            assert torch.allclose(logits.log_softmax(-1), plain.log_softmax(-1), atol=2e-4 if dtype == torch.float32 else 0.3)
+            assert torch.allclose(
+                logits.log_softmax(-1), plain.log_softmax(-1), atol=2e-4 if dtype == torch.float32 else 0.3
+            )
 
 
 def test_bfloat16_keeps_a_real_models_distribution():
-    exact, rounded = (wmprop.load_model(MODEL, dtype=dtype, fast=dtype == "bfloat16") for dtype in ("float32", "bfloat16"))
-    tokens = exact.encode("The committee said on Tuesday that it would publish its findings before the end of the year.")
+    exact, rounded = (
+        wmprop.load_model(MODEL, dtype=dtype, fast=dtype == "bfloat16") for dtype in ("float32", "bfloat16")
+    )
+    tokens = exact.encode(
+        "The committee said on Tuesday that it would publish its findings before the end of the year."
+    )
     p, q = (stepped_logits(source, [np.array(tokens[:3])], tokens[3:]).log_softmax(-1) for source in (exact, rounded))
     assert (p.exp() * (p - q)).sum(-1).mean() < 0.001
 
@@ -60,7 +66,13 @@ def test_rescoring_gives_the_generators_pivots(model, method, batch_size):
 def test_a_document_does_not_depend_on_its_batch(kind):
     source = wmprop.load_model(kind if kind == "synthetic" else tiny(kind))
     requests = [
-        Request(PROMPTS[index % 3], index, Sampling(0.7 + index / 10, 20 * (index % 2)), wmprop.Watermark.create(method, key=3, context_width=1 + index), 0.6)
+        Request(
+            PROMPTS[index % 3],
+            index,
+            Sampling(0.7 + index / 10, 20 * (index % 2)),
+            wmprop.Watermark.create(method, key=3, context_width=1 + index),
+            0.6,
+        )
         for index, method in enumerate(plugins.names("method"))
     ]
     assert np.array_equal(decode(source, requests, 20).tokens, decode(source, requests, 20, batch_size=1).tokens)
@@ -75,13 +87,19 @@ def test_repeated_contexts_are_not_watermarked():
 
 def test_truncation_comes_before_the_watermark():
     source = wmprop.load_model(tiny("gpt2"))
-    texts = [wmprop.generate(source, PROMPTS, method, key=key, length=12, top_k=1).tokens for method in ("greenred", "inverse") for key in (1, 2)]
+    texts = [
+        wmprop.generate(source, PROMPTS, method, key=key, length=12, top_k=1).tokens
+        for method in ("greenred", "inverse")
+        for key in (1, 2)
+    ]
     assert all(np.array_equal(text, texts[0]) for text in texts)
 
 
 def test_no_end_token_and_no_token_beyond_the_tokenizer():
     tokenizer = Tokenizer(models.WordLevel({str(token): token for token in range(20)}, "0"))
-    corpus = wmprop.generate(wmprop.load_model(tiny("opt"), tokenizer=tokenizer), PROMPTS, key=1, length=200, temperature=5, epsilon=0.5)
+    corpus = wmprop.generate(
+        wmprop.load_model(tiny("opt"), tokenizer=tokenizer), PROMPTS, key=1, length=200, temperature=5, epsilon=0.5
+    )
     assert set(corpus.tokens.ravel()) == set(range(20)) - {2}
 
 
@@ -99,7 +117,9 @@ def test_running_out_of_memory_shrinks_the_batch():
             return super().steps(prompts, seeds, length)
 
     prompts = np.arange(20)[:, None]
-    assert np.array_equal(*(wmprop.generate(source, prompts, key=1, length=9).tokens for source in (Cramped(), Synthetic())))
+    assert np.array_equal(
+        *(wmprop.generate(source, prompts, key=1, length=9).tokens for source in (Cramped(), Synthetic()))
+    )
 
 
 def test_sampled_prompts_are_distinct_also_from_the_corpus():

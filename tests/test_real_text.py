@@ -37,12 +37,19 @@ def test_adaptive_gains_from_spans_and_loses_nothing_without(opt_pivots, span, m
 def test_human_and_repetitive_text_is_not_flagged(human_tokens):
     repetitive = [tokens[:12] * 30 for tokens in human_tokens[:40]]
     for documents in (human_tokens[:40], repetitive):
-        p_values = [result.p_value for key in range(12) for result in wmprop.estimate_each(wmprop.score(documents, key=key))]
+        p_values = [
+            result.p_value for key in range(12) for result in wmprop.estimate_each(wmprop.score(documents, key=key))
+        ]
         assert np.mean(np.array(p_values) <= 0.01) <= 0.02
 
 
 def test_replay_needs_no_prompt_or_temperature_and_declines_edited_text(model):
-    prompts = ["The city council voted on Monday to", "Researchers at the university have", "When the storm reached the coast,", "The company reported that its"]
+    prompts = [
+        "The city council voted on Monday to",
+        "Researchers at the university have",
+        "When the storm reached the coast,",
+        "The company reported that its",
+    ]
     corpus = wmprop.generate(model, prompts, key=3, length=250, epsilon=0.6, temperature=1.1)
     pivots = wmprop.replay(model, corpus.tokens, key=3)
     assert judge(pivots, corpus.watermarked, None, "replay")[0] < 0.04
@@ -70,7 +77,9 @@ def test_the_chain_agrees_with_summing_over_all_paths():
         long_run = np.array([1 - chain.SHARES, chain.SHARES])
         weight = chain.LAYOUT_PRIOR * long_run[states[0]] * shares[kinds[0]]
         for step in range(1, 4):
-            weight = weight * (chain.RENEWALS * long_run[states[step]] + (1 - chain.RENEWALS) * (states[step] == states[step - 1]))
+            weight = weight * (
+                chain.RENEWALS * long_run[states[step]] + (1 - chain.RENEWALS) * (states[step] == states[step - 1])
+            )
             weight = weight * switch[kinds[step - 1], kinds[step]]
         weight = weight.sum() * np.prod(np.where(states, ratios[range(4), kinds], 1))
         evidence, marginals = evidence + weight, marginals + weight * np.array(states)

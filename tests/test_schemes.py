@@ -27,7 +27,11 @@ def noise(count):
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "greenred"])
 def test_the_token_distribution_is_unchanged_over_keys(method):
     chances, count = np.array([0.5, 0.02, 0.2, 0.08, 0.15, 0.05]), 6000
-    scheme, logits, context = plugins.build("method", method, {}), np.log(chances, dtype=np.float32)[None], np.array([[1, 2, 3, 4]])
+    scheme, logits, context = (
+        plugins.build("method", method, {}),
+        np.log(chances, dtype=np.float32)[None],
+        np.array([[1, 2, 3, 4]]),
+    )
     draws = [scheme.sample(cpu, logits.copy(), key, context, state[None])[0] for key, state in enumerate(noise(count))]
     assert stats.chisquare(np.bincount(draws), chances * count).pvalue > 0.001
 

@@ -46,14 +46,22 @@ def test_scored_positions_have_a_full_new_context(documents, width):
     pivots = wmprop.score(documents, key=1, context_width=width)
     for tokens, values, scored in zip(documents, pivots.values, pivots.scored, strict=True):
         contexts = [tuple(tokens[index - width : index]) if index >= width else None for index in range(len(tokens))]
-        assert scored.tolist() == [one is not None and one not in contexts[:index] for index, one in enumerate(contexts)]
+        assert scored.tolist() == [
+            one is not None and one not in contexts[:index] for index, one in enumerate(contexts)
+        ]
         assert np.array_equal(values, wmprop.score(tokens, key=1, context_width=width).values[0], equal_nan=True)
 
 
 def test_every_shape_of_input_scores_alike():
     matrix = np.random.default_rng(0).integers(60_000, size=(3, 20))
     expected = wmprop.score(matrix, key=1).flat
-    for form in (matrix.tolist(), list(matrix), matrix.astype(np.uint16), torch.tensor(matrix), np.asfortranarray(matrix)):
+    for form in (
+        matrix.tolist(),
+        list(matrix),
+        matrix.astype(np.uint16),
+        torch.tensor(matrix),
+        np.asfortranarray(matrix),
+    ):
         assert np.array_equal(wmprop.score(form, key=1).flat, expected, equal_nan=True)
 
 

@@ -44,7 +44,12 @@ def _states(k0: int, k1: int, contexts: np.ndarray) -> np.ndarray:
             for slot in range(4):
                 block[slot] = contexts[row, offset + slot] if offset + slot < width else 0xFFFFFFFF - slot
             s0, s1, s2, s3 = philox(
-                u32(s0 ^ block[0]), u32(s1 ^ block[1]), u32(s2 ^ block[2]), u32(s3 ^ block[3]), u32(k0 ^ offset), u32(k1)
+                u32(s0 ^ block[0]),
+                u32(s1 ^ block[1]),
+                u32(s2 ^ block[2]),
+                u32(s3 ^ block[3]),
+                u32(k0 ^ offset),
+                u32(k1),
             )
         result[row, 0], result[row, 1], result[row, 2] = s0, s1, s2
         result[row, 3], result[row, 4] = k0 ^ s3, k1 ^ TOKEN_DOMAIN

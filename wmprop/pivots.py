@@ -88,7 +88,9 @@ class Pivots:
         lengths = np.diff(self.offsets)
         cuts = [
             np.linspace(start, start + length, -(-length // BLOCK_TOKENS) + 1).astype(np.int64)
-            for start, length in zip(self.offsets[:-1][lengths > BLOCK_TOKENS], lengths[lengths > BLOCK_TOKENS], strict=True)
+            for start, length in zip(
+                self.offsets[:-1][lengths > BLOCK_TOKENS], lengths[lengths > BLOCK_TOKENS], strict=True
+            )
         ]
         return np.unique(np.concatenate([self.offsets, *cuts]))
 

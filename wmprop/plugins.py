@@ -19,7 +19,9 @@ def names(kind: str) -> list[str]:
 
 def build(kind: str, name: str, options: dict[str, Any]) -> Any:
     module = import_module(f"{PACKAGES[kind]}.{choice(kind, name, names(kind))}")
-    (plugin,) = (item for item in vars(module).values() if isinstance(item, type) and item.__module__ == module.__name__)
+    (plugin,) = (
+        item for item in vars(module).values() if isinstance(item, type) and item.__module__ == module.__name__
+    )
     return configure(plugin, name, options)
 
 

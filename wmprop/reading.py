@@ -130,7 +130,9 @@ def _table(file: TextIO, name: str, column: str) -> Iterator[Record]:
     yield Record(name, error=problem or f"it has no header with a column named {column!r}")
 
 
-def _rows(lines: Iterator[str], name: str, column: str, header: list[str], separator: str, skipped: int) -> Iterator[Record]:
+def _rows(
+    lines: Iterator[str], name: str, column: str, header: list[str], separator: str, skipped: int
+) -> Iterator[Record]:
     rows = csv.reader(lines, delimiter=separator, strict=True)
     while True:
         source = f"{name}:{skipped + rows.line_num + 1}"

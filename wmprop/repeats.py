@@ -31,7 +31,7 @@ def table_size(entries: int) -> int:
 
 
 @njit(inline="always")
-def _slot(table: np.ndarray, fingerprint: Any) -> int:
+def _slot(table: np.ndarray, fingerprint: Any) -> Any:
     """Where the fingerprint stands, or the empty slot where it belongs."""
     mask = len(table) - 1
     slot = np.int64(fingerprint & u64(mask))

@@ -22,7 +22,8 @@ HEAD = """<!doctype html>
 body { max-width: 46rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.55 system-ui, sans-serif; color: #1c1c1c; }
 h2 { font-size: 1.1rem; margin: 2.5rem 0 0; overflow-wrap: anywhere; }
 .result { font-size: 1.15rem; font-weight: 600; margin: .3rem 0; }
-.text { white-space: pre-wrap; overflow-wrap: anywhere; font-family: Georgia, serif; border-top: 1px solid #ccc; padding-top: .8rem; }
+.text { white-space: pre-wrap; overflow-wrap: anywhere; font-family: Georgia, serif;
+  border-top: 1px solid #ccc; padding-top: .8rem; }
 aside { background: #f3f3f3; padding: .1rem 1rem; border-radius: .4rem; font-size: .92rem; }
 .s1 { background: #fff3df; } .s2 { background: #ffe4b8; } .s3 { background: #ffd391; }
 .s4 { background: #ffc26b; } .s5 { background: #ffae42; }

@@ -66,7 +66,15 @@ class TextEstimator:
     Give a `watermark`, or the keywords of `wmprop.score`. With `model`, replay is used wherever it does not decline.
     """
 
-    def __init__(self, tokenizer: Any, watermark: Watermark | None = None, *, reference: Any = None, model: Any = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        watermark: Watermark | None = None,
+        *,
+        reference: Any = None,
+        model: Any = None,
+        **settings: Any,
+    ) -> None:
         if watermark and settings:
             raise InputError(f"give a watermark or its settings, not both: {', '.join(settings)}")
         self.watermark = watermark or Watermark.create(**settings)
@@ -74,7 +82,9 @@ class TextEstimator:
         if self.reference:
             self.reference.check_matches(self.watermark.settings)
         named = isinstance(tokenizer, str | os.PathLike)
-        self.tokenizer = hub.load_tokenizer(os.fspath(tokenizer)) if named else getattr(tokenizer, "backend_tokenizer", tokenizer)
+        self.tokenizer = (
+            hub.load_tokenizer(os.fspath(tokenizer)) if named else getattr(tokenizer, "backend_tokenizer", tokenizer)
+        )
         self.model = None if model is None else self._load(model)
         self.documents, self._only = 0, _conclude(Estimate(0.0, p_value=1.0))
         self._share, self._counts, self._surprise, self._distinct = RunningShare(), np.zeros(2), 0.0, 0
@@ -111,7 +121,9 @@ class TextEstimator:
         replayed = replace(pivots, replayed=replay_documents(self.model, self.watermark, [np.array(ids)]))
         result = estimation.run(plugins.build("estimator", "replay", {}), replayed, None)
         if result.status == "declined":
-            return replace(fallback, message="replay declined: the model does not reproduce this text; estimated without it")
+            return replace(
+                fallback, message="replay declined: the model does not reproduce this text; estimated without it"
+            )
         return replace(result, p_value=fallback.p_value)
 
     @property

@@ -24,7 +24,15 @@ COMMON_FAILURES = 12
 SHARED_BYTES = 2**28
 TASK_SECONDS = 0.5
 CPU_BATCH, LARGE_BATCH = 128, 1024
-LOST = (exceptions.RayActorError, exceptions.WorkerCrashedError, exceptions.ObjectLostError, exceptions.OutOfMemoryError, exceptions.NodeDiedError, exceptions.ActorUnschedulableError, exceptions.LocalRayletDiedError)
+LOST = (
+    exceptions.RayActorError,
+    exceptions.WorkerCrashedError,
+    exceptions.ObjectLostError,
+    exceptions.OutOfMemoryError,
+    exceptions.NodeDiedError,
+    exceptions.ActorUnschedulableError,
+    exceptions.LocalRayletDiedError,
+)
 
 Outcomes = list[tuple[Stage, Result | Failure]]
 
@@ -46,7 +54,9 @@ class Call:
 
 
 class Executor:
-    def __init__(self, stages: Sequence[Stage], cache: Cache, options: ClusterOptions, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, stages: Sequence[Stage], cache: Cache, options: ClusterOptions, say: Callable[[str], None]
+    ) -> None:
         self.schedule, self.cache, self.options, self.say = Schedule(stages), cache, options, say
         self.parameters = {queue_of(stage): stage.model.parameters for stage in stages if stage.model}
         self.actors: list[Actor] = []
@@ -122,7 +132,9 @@ class Executor:
     def _resize_pools(self) -> None:
         queues = [queue for queue in self.parameters if queue and self.schedule.left[queue]]
         # The largest model sets the size of the slots, so that they stay the same from one pool to the next.
-        slots = placement.slots(self.nodes, self.options.gpus, max(self.parameters.values(), default=0), bool(self.options.remote))
+        slots = placement.slots(
+            self.nodes, self.options.gpus, max(self.parameters.values(), default=0), bool(self.options.remote)
+        )
         for actor in [actor for actor in self.actors if not actor.busy]:
             crowded = sum(other.queue == actor.queue for other in self.actors) > self.schedule.left[actor.queue]
             unplaced_peer = any(other.queue == actor.queue and not other.placed for other in self.actors)
@@ -209,7 +221,9 @@ class Executor:
             if self.losses[stage.key] < ATTEMPTS:
                 self.schedule.put(stage)
             else:
-                outcomes += self._settle(stage, Failure(f"its worker died {ATTEMPTS} times, perhaps for lack of memory", str(error)))
+                outcomes += self._settle(
+                    stage, Failure(f"its worker died {ATTEMPTS} times, perhaps for lack of memory", str(error))
+                )
         return outcomes
 
     def _watch_for_stall(self) -> None:
@@ -228,4 +242,6 @@ class Executor:
 
 def _last_line(error: Exception) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return next((line for line in reversed(lines) if "Error" in line), lines[0] if lines else type(error).__name__)[:500]
+    return next((line for line in reversed(lines) if "Error" in line), lines[0] if lines else type(error).__name__)[
+        :500
+    ]

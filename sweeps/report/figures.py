@@ -27,14 +27,25 @@ STYLES = {
     "replay": ("#CC79A7", "^"),
 }
 # Users' names stay text, and fonts are embedded as publishers ask.
-SETTINGS = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+SETTINGS = {
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 Panel = Callable[[Axes, pd.DataFrame, Results, str | None], None]
 
 
 def _style(name: str) -> dict:
     colour, marker = STYLES.get(name.removesuffix(TUNED), ("black", "*"))
-    return {"color": colour, "marker": marker, "linestyle": ":" if name.endswith(TUNED) else "-", "label": display_name(name)}
+    return {
+        "color": colour,
+        "marker": marker,
+        "linestyle": ":" if name.endswith(TUNED) else "-",
+        "label": display_name(name),
+    }
 
 
 def _curve(axes: Axes, cells: pd.DataFrame, along: str | None, column: str, **style: object) -> None:
@@ -63,7 +74,9 @@ def _estimate(axes: Axes, cells: pd.DataFrame, results: Results, along: str | No
     axes.plot([0, 1], [0, 1], color="black", linewidth=0.8, linestyle="--", label="truth")
     for name in results.estimators:
         _curve(axes, cells, along, f"{name}/estimate", **_style(name))
-        _curve(axes, cells, along, f"{name}/limit", color="black", linestyle=":", label=f"limit of {display_name(name)}")
+        _curve(
+            axes, cells, along, f"{name}/limit", color="black", linestyle=":", label=f"limit of {display_name(name)}"
+        )
     axes.set_ylim(-0.02, 1.02)
 
 
@@ -83,21 +96,40 @@ PANELS: dict[str, tuple[Panel, str, str]] = {
 
 
 def _title(labels: dict[str, str]) -> str:
-    words = [value if axis in ("method", "model", "case") else f"{axis.split('.')[-1] if axis.startswith(('model.', 'corpus.')) else axis}={value}" for axis, value in labels.items() if (axis, value) != ("edit_rate", "0.0")]
+    words = [
+        value
+        if axis in ("method", "model", "case")
+        else f"{axis.split('.')[-1] if axis.startswith(('model.', 'corpus.')) else axis}={value}"
+        for axis, value in labels.items()
+        if (axis, value) != ("edit_rate", "0.0")
+    ]
     return ", ".join(word if len(word) < 40 else f"...{word[-37:]}" for word in words)
 
 
-def _frame(rows: int, columns: int, panel: tuple[float, float], left: float = 0.7, **sharing: bool) -> tuple[Figure, np.ndarray]:
+def _frame(
+    rows: int, columns: int, panel: tuple[float, float], left: float = 0.7, **sharing: bool
+) -> tuple[Figure, np.ndarray]:
     """Margins are set in inches, because matplotlib's automatic layout takes longer than the drawing."""
     width, height = max(columns * panel[0] + left + 0.2, 5.0), rows * panel[1] + 1.5
     figure = Figure((width, height))
     spacing = {"left": left / width, "right": 1 - 0.2 / width, "bottom": 0.55 / height, "top": 1 - 0.95 / height}
-    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing | {"hspace": 0.38, "wspace": 0.12}, **sharing)  # type: ignore[call-overload]
+    return figure, figure.subplots(
+        rows, columns, squeeze=False, gridspec_kw=spacing | {"hspace": 0.38, "wspace": 0.12}, **sharing
+    )  # type: ignore[call-overload]
 
 
 def _add_legend(figure: Figure) -> None:
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    columns = max(1, min(len(lines), int(figure.get_figwidth() / (1.9 if any(TUNED in name or "tuned" in name for name in map(str, lines)) else 1.15))))
+    columns = max(
+        1,
+        min(
+            len(lines),
+            int(
+                figure.get_figwidth()
+                / (1.9 if any(TUNED in name or "tuned" in name for name in map(str, lines)) else 1.15)
+            ),
+        ),
+    )
     figure.legend(list(lines.values()), list(map(str, lines)), loc="upper center", ncols=columns, frameon=False)
 
 
@@ -116,7 +148,12 @@ def _panel_pages(results: Results, name: str) -> Iterator[Figure]:
                 axes.remove()
                 continue
             labels, cells = page[index]
-            draw(axes, cells, results, next((axis for axis in SHARES if axis in cells and cells[axis].nunique() > 1), None))
+            draw(
+                axes,
+                cells,
+                results,
+                next((axis for axis in SHARES if axis in cells and cells[axis].nunique() > 1), None),
+            )
             axes.set_title(textwrap.fill(_title(labels), 42), fontsize=8, y=1.0)
             axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.5, 1], xlabel=x_label if index + columns >= len(page) else "")
             axes.set_ylabel("" if index % columns else y_label)
@@ -134,8 +171,18 @@ def _columns(page: list[tuple[dict[str, str], pd.DataFrame]]) -> int:
 
 def _document_pages(results: Results) -> Iterator[Figure]:
     groups = list(results.groups(REPLICATES + SHARES))[:PANELS_PER_PAGE]
-    found = {name: [statistics(cells, name) for _, cells in groups] for name in results.estimators if not name.endswith(TUNED)}
-    titles = {"doc. error": "Error per document", "doc. bias": "Bias", "doc. coverage": "Coverage of 95% intervals", "doc. width": "Their width", "IoU": "Localisation IoU"}
+    found = {
+        name: [statistics(cells, name) for _, cells in groups]
+        for name in results.estimators
+        if not name.endswith(TUNED)
+    }
+    titles = {
+        "doc. error": "Error per document",
+        "doc. bias": "Bias",
+        "doc. coverage": "Coverage of 95% intervals",
+        "doc. width": "Their width",
+        "IoU": "Localisation IoU",
+    }
     if not any("doc. error" in row for rows in found.values() for row in rows):
         return
     figure, grid = _frame(1, len(titles), (2.0, 0.4 * len(groups) + 0.3), left=2.6, sharey=True)
@@ -155,7 +202,9 @@ def write_figures(results: Results, names: list[str], folder: Path) -> None:
     folder.mkdir()
     with matplotlib.rc_context(SETTINGS):  # type: ignore[arg-type]
         for name in names if results.has_truth else ["cdf"]:
-            for page, figure in enumerate(_document_pages(results) if name == "documents" else _panel_pages(results, name), 1):
+            for page, figure in enumerate(
+                _document_pages(results) if name == "documents" else _panel_pages(results, name), 1
+            ):
                 _add_legend(figure)
                 for suffix in ("png", "pdf"):
                     figure.savefig(folder / f"{name}{f'-{page}' if page > 1 else ''}.{suffix}", dpi=130)

@@ -46,11 +46,13 @@ def statistics(cells: pd.DataFrame, name: str) -> dict[str, float]:
         "coverage": ((low <= truth) & (truth <= high))[low.notna() & truth.notna()].mean(),
         "width": (high - low).mean(),
         "doc. error": column("document_abs_error").mean(),
-        "doc. error / OPT's": column("document_abs_error").mean() / (column("document_abs_error", "opt").mean() or 1e-9),
+        "doc. error / OPT's": column("document_abs_error").mean()
+        / (column("document_abs_error", "opt").mean() or 1e-9),
         "doc. bias": column("document_bias").mean(),
         "doc. coverage": column("document_coverage").mean(),
         "doc. width": column("document_width").mean(),
-        "doc. width / needed": column("document_width").mean() / (column("document_needed_width").mean() or float("nan")),
+        "doc. width / needed": column("document_width").mean()
+        / (column("document_needed_width").mean() or float("nan")),
         "IoU": column("iou").mean(),
         "doc. p ≤ 0.01": column("document_detected").mean(),
         "doc. declined": column("document_declined").fillna(0).mean() or float("nan"),
@@ -77,7 +79,10 @@ def _render(rows: Rows, style: str) -> str:
 
 def write_tables(results: Results, folder: Path) -> None:
     folder.mkdir()
-    for name, title, rows in (("summary", caption(results), summary(results)), ("details", "Means over cells", details(results))):
+    for name, title, rows in (
+        ("summary", caption(results), summary(results)),
+        ("details", "Means over cells", details(results)),
+    ):
         (folder / f"{name}.md").write_text(f"{title}\n\n{_render(rows, 'github')}\n", "utf-8")
         (folder / f"{name}.tex").write_text(f"% {title}\n{_render(rows, 'latex_booktabs')}\n", "utf-8")
 
@@ -85,16 +90,23 @@ def write_tables(results: Results, folder: Path) -> None:
 def note(results: Results) -> str:
     """For the parent run's page, where MLflow takes 5,000 characters."""
     table = _render(summary(results)[:TERMINAL_ROWS], "github")
-    return f"Figures and results.csv are under **Artifacts**.\n\n{caption(results)}\n\n{table[:4500].rpartition(chr(10))[0] if len(table) > 4500 else table}"
+    table = table if len(table) < 4500 else table[:4500].rpartition("\n")[0]
+    return f"Figures and results.csv are under **Artifacts**.\n\n{caption(results)}\n\n{table}"
 
 
 def for_terminal(results: Results) -> str:
     rows = summary(results)
-    more = [f"... and {len(rows) - TERMINAL_ROWS:,} more rows in tables/summary.md"] if len(rows) > TERMINAL_ROWS else []
+    more = (
+        [f"... and {len(rows) - TERMINAL_ROWS:,} more rows in tables/summary.md"] if len(rows) > TERMINAL_ROWS else []
+    )
     doubts = [
         f"{display_name(column.split('/')[0])}: {status.replace('_', ' ')} in {count:,} of {len(results.frame):,} cells"
         for column in results.frame
         if column.endswith("/status")
         for status, count in results.frame[column].value_counts().items()
     ]
-    return "\n".join([caption(results), _render(rows[:TERMINAL_ROWS], "simple"), *more, *doubts]) if rows else "No cell finished."
+    return (
+        "\n".join([caption(results), _render(rows[:TERMINAL_ROWS], "simple"), *more, *doubts])
+        if rows
+        else "No cell finished."
+    )

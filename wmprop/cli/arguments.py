@@ -19,8 +19,12 @@ def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
 
 
 def _add_documents(parser: argparse.ArgumentParser, meaning: str) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help=f"{meaning}: text, JSON Lines or CSV files, folders, or -")
-    parser.add_argument("--tokenizer", metavar="NAME", help="the generating model's hub name or folder (default: --model)")
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help=f"{meaning}: text, JSON Lines or CSV files, folders, or -"
+    )
+    parser.add_argument(
+        "--tokenizer", metavar="NAME", help="the generating model's hub name or folder (default: --model)"
+    )
     parser.add_argument("--column", default="text", help="the field that holds the text (default: text)")
     parser.add_argument("--stdin-format", choices=["text", "jsonl", "csv"], default="text")
 
@@ -29,7 +33,9 @@ def _add_generation(parser: argparse.ArgumentParser, count: int) -> None:
     group = parser.add_argument_group("generation")
     group.add_argument("--prompt", action="append", metavar="TEXT", help="may be repeated")
     group.add_argument("--prompts", metavar="FILE", help="one to a line, or JSON Lines or CSV with a text column")
-    group.add_argument("--count", type=int, default=count, help=f"documents, if the model is to write its own prompts ({count})")
+    group.add_argument(
+        "--count", type=int, default=count, help=f"documents, if the model is to write its own prompts ({count})"
+    )
     group.add_argument("--length", type=int, default=256, help="tokens in each document (256)")
     group.add_argument("--temperature", type=float, default=1.0)
     group.add_argument("--top-k", type=int, default=0)
@@ -44,7 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     estimate = _command(commands, "estimate", "Estimate the watermarked share of documents, and find the spans.")
     _add_documents(estimate, "the documents")
-    estimate.add_argument("--reference", action="append", metavar="FILE", help="from `wmprop calibrate`; may be repeated")
+    estimate.add_argument(
+        "--reference", action="append", metavar="FILE", help="from `wmprop calibrate`; may be repeated"
+    )
     estimate.add_argument("--model", metavar="NAME", help="replay the generating model, for a sharper estimate")
     estimate.add_argument("--json", action="store_true", help="write one JSON object for each document")
     estimate.add_argument("--html", metavar="OUT", help="write a page with the text shaded")

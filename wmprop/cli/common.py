@@ -29,8 +29,12 @@ def watermark_from(options: Namespace) -> Watermark:
         try:
             config = json.loads(Path(options.config).read_bytes())
         except (OSError, ValueError) as error:  # the name is left out: it may be the JSON itself, key and all
-            raise InputError(f"--config must name a JSON file: {getattr(error, 'strerror', 'its content is not JSON')}") from None
-        is_greenred = any(field in str(config) for field in ("greenlist_ratio", "hashing_key", "seeding_scheme", "bias"))
+            raise InputError(
+                f"--config must name a JSON file: {getattr(error, 'strerror', 'its content is not JSON')}"
+            ) from None
+        is_greenred = any(
+            field in str(config) for field in ("greenlist_ratio", "hashing_key", "seeding_scheme", "bias")
+        )
         vocabulary = hub.describe(tokenizer_name(options)).vocabulary if is_greenred else None
         return Watermark.from_engine(config, device=options.device, vocabulary=vocabulary, key=key)
     if key is None:
@@ -54,7 +58,9 @@ def input_files(options: Namespace) -> list[Path | None]:
             found = [
                 path
                 for path in sorted(Path(name).rglob("*"))
-                if path.suffix.lower() in IN_FOLDERS and path.is_file() and not any(part.startswith(".") for part in path.relative_to(name).parts)
+                if path.suffix.lower() in IN_FOLDERS
+                and path.is_file()
+                and not any(part.startswith(".") for part in path.relative_to(name).parts)
             ]
             if not found:
                 raise InputError(f"the folder {name} has no file that ends in {', '.join(IN_FOLDERS)}")

@@ -20,11 +20,15 @@ SHOWN_SPANS = 10
 def run(options: Namespace) -> int:
     files = common.input_files(options)
     html = options.html and common.check_writable(options.html, files, options)
-    estimator = TextEstimator(common.tokenizer_name(options), common.watermark_from(options), reference=options.reference, model=options.model)
+    estimator = TextEstimator(
+        common.tokenizer_name(options), common.watermark_from(options), reference=options.reference, model=options.model
+    )
     failed = 0
     with ExitStack() as stack:
         page = stack.enter_context(Page(html, estimator)) if html else None
-        bar = stack.enter_context(tqdm(total=_expected(files), unit=" documents", delay=2, mininterval=0.2 if sys.stderr.isatty() else 10))
+        bar = stack.enter_context(
+            tqdm(total=_expected(files), unit=" documents", delay=2, mininterval=0.2 if sys.stderr.isatty() else 10)
+        )
         for record in common.records(files, options):
             result, error = None, record.error
             try:
@@ -39,7 +43,10 @@ def run(options: Namespace) -> int:
                 page.add(record, result, error)
             bar.update()
     if estimator.documents > 1:
-        print(f"All {estimator.documents:,} documents: {headline(estimator.whole())}", file=sys.stderr if options.json else sys.stdout)
+        print(
+            f"All {estimator.documents:,} documents: {headline(estimator.whole())}",
+            file=sys.stderr if options.json else sys.stdout,
+        )
     if failed and estimator.documents:
         print(f"Error: {failed:,} of {failed + estimator.documents:,} documents could not be read", file=sys.stderr)
     return int(failed > 0 or not estimator.documents)
@@ -75,6 +82,7 @@ def _print(record: Record, result: TextEstimate | None, error: str | None, as_js
             print(f"  note: {result.message}")
         for start, end in result.spans[:SHOWN_SPANS]:
             words = " ".join(record.text[start:end].split())
-            print(f"  characters {start}-{end}: {common.printable(words if len(words) < 70 else f'{words[:35]} ... {words[-30:]}')}")
+            excerpt = words if len(words) < 70 else f"{words[:35]} ... {words[-30:]}"
+            print(f"  characters {start}-{end}: {common.printable(excerpt)}")
         if len(result.spans) > SHOWN_SPANS:
             print(f"  and {len(result.spans) - SHOWN_SPANS} more spans; --json gives them all")

@@ -16,9 +16,14 @@ from wmprop.reading import read_texts
 from wmprop.watermark import Watermark
 
 
-def write_documents(options: Namespace, watermark: Watermark, epsilon: float = 1.0) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
+def write_documents(
+    options: Namespace, watermark: Watermark, epsilon: float = 1.0
+) -> tuple[Any, list[np.ndarray], list[np.ndarray]]:
     """The model's tokenizer, the prompts and the documents."""
-    sampling, length = Sampling(options.temperature, options.top_k, options.top_p), integer("--length", options.length, 1)
+    sampling, length = (
+        Sampling(options.temperature, options.top_k, options.top_p),
+        integer("--length", options.length, 1),
+    )
     texts = [*(options.prompt or []), *(read_texts(Path(options.prompts)) if options.prompts else [])]
     if options.prompts and not texts:
         raise InputError(f"{options.prompts} holds no prompts")
@@ -33,8 +38,23 @@ def write_documents(options: Namespace, watermark: Watermark, epsilon: float = 1
     check_context(source.context, max(map(len, prompts)), length)
     if watermark.keying == "transformers":
         scorer: Any = watermark.scheme
-        return source.tokenizer, prompts, scorer.write(options.model, watermark.key, watermark.context_width, prompts, length, sampling, options.seed)
-    corpus = api.generate(source, prompts, **{name: value for name, value in watermark.settings.items() if name != "keying"}, key=watermark.key, length=length, epsilon=epsilon, seed=options.seed, **vars(sampling))
+        return (
+            source.tokenizer,
+            prompts,
+            scorer.write(
+                options.model, watermark.key, watermark.context_width, prompts, length, sampling, options.seed
+            ),
+        )
+    corpus = api.generate(
+        source,
+        prompts,
+        **{name: value for name, value in watermark.settings.items() if name != "keying"},
+        key=watermark.key,
+        length=length,
+        epsilon=epsilon,
+        seed=options.seed,
+        **vars(sampling),
+    )
     return source.tokenizer, prompts, list(corpus.tokens)
 
 

@@ -20,7 +20,12 @@ class Edit(ABC):
         """After `count` tokens are edited: each position's index in the original, or FOREIGN."""
 
     def apply(
-        self, tokens: np.ndarray, rate: float, rng: np.random.Generator, vocabulary: int, filler: np.ndarray | None = None
+        self,
+        tokens: np.ndarray,
+        rate: float,
+        rng: np.random.Generator,
+        vocabulary: int,
+        filler: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The edited tokens and their origins."""
         # Rounding at random keeps the rate right on average in short documents.
@@ -33,7 +38,9 @@ class Edit(ABC):
         return edited, origins
 
 
-def intact(original: np.ndarray, watermarked: np.ndarray, edited: np.ndarray, origins: np.ndarray, width: int) -> np.ndarray:
+def intact(
+    original: np.ndarray, watermarked: np.ndarray, edited: np.ndarray, origins: np.ndarray, width: int
+) -> np.ndarray:
     """The positions that hold a watermarked token after the context that it was drawn with."""
     result = np.zeros(len(edited), bool)
     # A substitute that happens to equal the token it replaces has changed nothing.

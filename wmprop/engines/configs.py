@@ -11,12 +11,15 @@ SYNTHID_IGNORED = ("context_history_size", "skip_first_ngram_calls", "debug_mode
 GREENRED_FIELDS = ("greenlist_ratio", "bias", "hashing_key", "seeding_scheme")
 
 
-def translate(config: Any, device: str | None = None, vocabulary: int | None = None, key: int | None = None) -> dict[str, Any]:
+def translate(
+    config: Any, device: str | None = None, vocabulary: int | None = None, key: int | None = None
+) -> dict[str, Any]:
     """The arguments of `Watermark.create`. `key` serves where the config holds none."""
     config = config.get("watermarking_config", config) if isinstance(config, dict) else config
     if not isinstance(config, dict):
         raise InputError("a watermark config must be a JSON object")
     fields = dict(config)
+    ignored: tuple[str, ...]
     if "ngram_len" in fields or "keys" in fields:
         result, ignored = _synthid(fields) | _on(device), SYNTHID_IGNORED
     elif any(name in fields for name in GREENRED_FIELDS):
@@ -24,13 +27,17 @@ def translate(config: Any, device: str | None = None, vocabulary: int | None = N
     else:
         result, ignored = _vllm(fields, key), VLLM_IGNORED
     if unknown := [name for name in fields if name not in ignored]:
-        raise InputError(f"the watermark config has fields that neither vLLM nor transformers takes: {', '.join(unknown)}")
+        raise InputError(
+            f"the watermark config has fields that neither vLLM nor transformers takes: {', '.join(unknown)}"
+        )
     return result
 
 
 def _on(device: str | None) -> dict[str, Any]:
     if device is None:
-        raise InputError("transformers keys its watermarks differently on each device: say which generated the text, cpu or cuda (--device)")
+        raise InputError(
+            "transformers' keying depends on the device that generated the text: give --device cpu or cuda"
+        )
     return {"keying": "transformers", "device": device}
 
 
@@ -48,13 +55,18 @@ def _vllm(fields: dict[str, Any], key: int | None) -> dict[str, Any]:
 def _synthid(fields: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(layers := fields.pop("keys", None), list) or not layers:
         raise InputError("a SynthID config needs keys, a list of whole numbers")
-    tables = {name: fields.pop(name) for name in ("sampling_table_size", "sampling_table_seed") if name in fields}
+    tables: dict[str, Any] = {
+        name: fields.pop(name) for name in ("sampling_table_size", "sampling_table_seed") if name in fields
+    }
     width = integer("ngram_len", fields.pop("ngram_len", None), 2) - 1
     return {"method": "synthid", "key": layers, "context_width": width, "depth": len(layers), **tables}
 
 
 def _greenred(fields: dict[str, Any], vocabulary: int | None) -> dict[str, Any]:
-    seeding, width = fields.pop("seeding_scheme", "lefthash"), integer("context_width", fields.pop("context_width", 1), 1)
+    seeding, width = (
+        fields.pop("seeding_scheme", "lefthash"),
+        integer("context_width", fields.pop("context_width", 1), 1),
+    )
     return {
         "method": "greenred",
         "key": fields.pop("hashing_key", 15485863),

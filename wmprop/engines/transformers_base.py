@@ -23,7 +23,9 @@ class TransformersScorer(Scorer):
 
     def __post_init__(self) -> None:
         if choice("generating device", self.device, ["cpu", "cuda"]) == "cuda" and not torch.cuda.is_available():
-            raise InputError("text that transformers watermarked on a GPU can be scored only on a GPU, and none is here")
+            raise InputError(
+                "text that transformers watermarked on a GPU can be scored only on a GPU, and none is here"
+            )
 
     @abstractmethod
     def config(self, key: Any, context_width: int) -> Any:
@@ -32,7 +34,9 @@ class TransformersScorer(Scorer):
     def jitter(self, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         return keyed.uniforms(keyed.states(0, contexts), keyed.SPARE_TOKEN - tokens)
 
-    def write(self, name: str, key: Any, width: int, prompts: list[np.ndarray], length: int, sampling: Sampling, seed: int) -> list[np.ndarray]:
+    def write(
+        self, name: str, key: Any, width: int, prompts: list[np.ndarray], length: int, sampling: Sampling, seed: int
+    ) -> list[np.ndarray]:
         from transformers import AutoModelForCausalLM
 
         model = AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False).to(self.device)
@@ -42,7 +46,13 @@ class TransformersScorer(Scorer):
         for start in range(0, len(prompts), size):
             ids = torch.tensor(np.array(prompts[start : start + size]), device=self.device)
             options = {"min_new_tokens": length, "max_new_tokens": length, "pad_token_id": 0, **vars(sampling)}
-            written = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=True, watermarking_config=self.config(key, width), **options)
+            written = model.generate(
+                ids,
+                attention_mask=torch.ones_like(ids),
+                do_sample=True,
+                watermarking_config=self.config(key, width),
+                **options,
+            )
             documents += list(written[:, ids.shape[1] :].cpu().numpy())
         return documents
 

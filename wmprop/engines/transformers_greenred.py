@@ -37,7 +37,9 @@ class GreenRed(TransformersScorer):
 
     def _seeds(self, key: int, contexts: np.ndarray, tokens: np.ndarray) -> tuple[Any, torch.Tensor, np.ndarray]:
         theirs = processor(self, key, 1, self.vocabulary)
-        seeding = torch.tensor(contexts if self.seeding_scheme == "lefthash" else np.column_stack([contexts, tokens]), device=self.device)
+        seeding = torch.tensor(
+            contexts if self.seeding_scheme == "lefthash" else np.column_stack([contexts, tokens]), device=self.device
+        )
         seeds = np.empty(len(tokens), np.uint64)
         for index, row in enumerate(seeding):
             theirs.set_seed(row)

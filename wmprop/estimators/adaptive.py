@@ -72,4 +72,6 @@ def _from_order(pivots: Pivots, family: Family) -> blocks.Total:
     ratios, regimes = family.candidates
     table = np.pad(ratios, ((0, 0), (0, 1), (0, 0)), constant_values=1)  # bin -1, an unscored position, says nothing
     bins, prior = histogram(pivots, family.edges).bins, np.full(len(ratios), 1 / len(ratios))
-    return blocks.add_up(pivots, blocks.posteriors(pivots, lambda window: table.take(bins[window], axis=1), regimes, prior))
+    return blocks.add_up(
+        pivots, blocks.posteriors(pivots, lambda window: table.take(bins[window], axis=1), regimes, prior)
+    )

@@ -23,7 +23,7 @@ TEMPERATURES = np.array([0.4, 0.55, 0.7, 0.85, 1.0, 1.2, 1.5])
 CANDIDATE_TEMPERATURES = np.r_[np.arange(0.4, 1.21, 0.05), 1.3, 1.4, 1.5]
 BLURS = np.array([0.02, 0.1, 0.25, 0.5, 0.8, 1.3, 2.0])
 TOO_BLURRED = 0.5
-# Next to an edit or a pasted span the model's context is wrong, and tokens are missed: at most this share per unit of blur.
+# Next to an edit or a pasted span the model's context is wrong, and up to this share per unit of blur is missed.
 MISSED_PER_BLUR = 0.3
 SLACK = 0.005
 OUTLIERS, OUTLIER_BLUR = 0.02, 2.0

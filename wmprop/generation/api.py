@@ -31,7 +31,7 @@ def load_model(model: Any, **options: Any) -> Source:
 
 def generate(
     model: Any,
-    prompts: Sequence[Any] | int,
+    prompts: Sequence[Any] | np.ndarray | int,
     method: str = "gumbel",
     *,
     key: int,
@@ -55,7 +55,9 @@ def generate(
     batch_size = None if batch_size is None else integer("batch_size", batch_size, 1)
     check_size(prompts if isinstance(prompts, int) else len(prompts), length)
     source = load_model(model)
-    encoded = sample_prompts(source, prompts, 32, seed, "corpus") if isinstance(prompts, int) else encode(source, prompts)
+    encoded = (
+        sample_prompts(source, prompts, 32, seed, "corpus") if isinstance(prompts, int) else encode(source, prompts)
+    )
     check_context(source.context, max(map(len, encoded)), length)
     requests = [
         Request(prompt, seeds.derive(seed, "corpus", index), sampling, watermark, epsilon)

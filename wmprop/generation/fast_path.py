@@ -53,7 +53,7 @@ class PreallocatedLayer(DynamicLayer):
 
 
 def cache_argument(model: Any, room: int) -> dict[str, Any]:
-    """The keyword that gives the model a cache. Sliding and recurrent layers keep transformers' own, of bounded size."""
+    """The keyword that gives the model a cache. Sliding and recurrent layers keep their own, of bounded size."""
     parameters = inspect.signature(model.forward).parameters
     name = next((name for name in ("cache", "past_key_values", "cache_params") if name in parameters), None)
     if name is None:
@@ -90,7 +90,14 @@ def _triton_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | Non
 
 
 def _attention(
-    kernel: Any, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **kwargs: Any
+    kernel: Any,
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scaling: float,
+    **kwargs: Any,
 ) -> tuple[Tensor, None]:
     batch, heads, queries, size = query.shape
     if queries > 1 or key.shape[2] == 1:

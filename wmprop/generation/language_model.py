@@ -95,7 +95,9 @@ class LanguageModel(Source):
         self.batch_limit = 256 if self.device.type == "cpu" else 1024
         self.context = getattr(config, "max_position_embeddings", None)
         # Some models have more logits than their tokenizer has entries.
-        self.vocabulary = min(config.vocab_size, self.tokenizer.get_vocab_size() if self.tokenizer else config.vocab_size)
+        self.vocabulary = min(
+            config.vocab_size, self.tokenizer.get_vocab_size() if self.tokenizer else config.vocab_size
+        )
         declared = [getattr(owner, "eos_token_id", None) for owner in (config, model.generation_config)]
         ends = {int(end) for ids in declared if ids is not None for end in np.ravel(ids) if 0 <= end < self.vocabulary}
         self.banned = np.array(sorted(ends), np.int64)
@@ -142,7 +144,11 @@ class LanguageModel(Source):
         mask = torch.from_numpy(real).to(self.device)
         positions = (mask.cumsum(1) - 1).clamp(min=0)
         cache = fast_path.cache_argument(self.model, end + length)
-        fixed = {"use_cache": bool(cache), **cache, **({"logits_to_keep": 1} if "logits_to_keep" in self.accepts else {})}
+        fixed = {
+            "use_cache": bool(cache),
+            **cache,
+            **({"logits_to_keep": 1} if "logits_to_keep" in self.accepts else {}),
+        }
         start, padded = 0, not real.all()
         for _ in range(length):
             inputs = {"input_ids": torch.from_numpy(ids[:, start:end].copy()).to(self.device)}

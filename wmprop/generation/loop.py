@@ -69,7 +69,13 @@ class _Group:
         return contexts, fresh & (coins[self.rows] < self.epsilons)
 
     def draw(
-        self, source: Source, logits: Any, scales: np.ndarray, noise: np.ndarray, contexts: np.ndarray, marked: np.ndarray
+        self,
+        source: Source,
+        logits: Any,
+        scales: np.ndarray,
+        noise: np.ndarray,
+        contexts: np.ndarray,
+        marked: np.ndarray,
     ) -> Iterator[tuple[np.ndarray, Any]]:
         ops, chunk = source.ops, max(1, source.ops.CHUNK_LOGITS // source.vocabulary)
         truncation = int(self.sampling.top_k), float(self.sampling.top_p)

@@ -80,9 +80,15 @@ def _filter(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _sample_paths(
-    history: np.ndarray, regimes: np.ndarray, shares: np.ndarray, renewals: np.ndarray, layouts: np.ndarray, scored: np.ndarray, visits: np.ndarray
+    history: np.ndarray,
+    regimes: np.ndarray,
+    shares: np.ndarray,
+    renewals: np.ndarray,
+    layouts: np.ndarray,
+    scored: np.ndarray,
+    visits: np.ndarray,
 ) -> np.ndarray:
-    """Draws a path backwards for each of `layouts`, adds it to `visits`, and gives its scored, watermarked positions."""
+    """Draws a path backwards for each of `layouts`, adds it to `visits`, and counts its scored, marked positions."""
     count, kinds, entries = len(history), regimes.shape[1], _entries(regimes)
     anywhere = np.empty((2, len(shares)))
     totals, random = np.zeros(len(layouts)), np.uint64(0x9E3779B97F4A7C15)
@@ -146,7 +152,9 @@ def posterior(ratios: np.ndarray, regimes: np.ndarray, prior: np.ndarray, scored
     `regimes` holds two rows for each candidate: its regimes' long-run shares, and their chances per token of ending.
     """
     nothing = np.empty((0, 0, 0, 0))
-    joint = np.array([_filter(*candidate, SHARES, RENEWALS, nothing) for candidate in zip(ratios, regimes, strict=True)])
+    joint = np.array(
+        [_filter(*candidate, SHARES, RENEWALS, nothing) for candidate in zip(ratios, regimes, strict=True)]
+    )
     joint += np.log(prior)[:, None] + np.log(LAYOUT_PRIOR)
     log_evidence = float(special.logsumexp(joint))
     weights = np.exp(joint - log_evidence)

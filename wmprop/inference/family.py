@@ -14,7 +14,29 @@ from wmprop.pivots import Pivots
 
 # Finer towards 1, where the density of watermarked pivots climbs fast.
 EDGES = np.array(
-    [0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.86, 0.9, 0.94, 0.97, 0.985, 0.993, 0.997, 0.999, 0.9998, 1]
+    [
+        0,
+        0.02,
+        0.05,
+        0.1,
+        0.2,
+        0.3,
+        0.4,
+        0.5,
+        0.6,
+        0.7,
+        0.8,
+        0.86,
+        0.9,
+        0.94,
+        0.97,
+        0.985,
+        0.993,
+        0.997,
+        0.999,
+        0.9998,
+        1,
+    ]
 )
 SEGMENT_TOKENS, FOLDS = 64, 5
 MOST_CANDIDATES, MOST_SEGMENTS = 6, 4000
@@ -45,7 +67,9 @@ class Family:
     @classmethod
     def learn(cls, references: Sequence[Pivots], levels: tuple[float, ...] | None) -> "Family":
         edges = edges_for(levels)
-        segments, blocks = zip(*(histogram(one, edges).segment_counts(SEGMENT_TOKENS) for one in references), strict=True)
+        segments, blocks = zip(
+            *(histogram(one, edges).segment_counts(SEGMENT_TOKENS) for one in references), strict=True
+        )
         origins = np.repeat(np.arange(len(references)), list(map(len, blocks)))
         return cls(edges, np.concatenate(segments), np.concatenate(blocks), origins, max(map(duplication, references)))
 
@@ -73,7 +97,10 @@ class Family:
         """For cross-validation: which blocks are held out, and the family of the others."""
         blocks = np.arange(len(self.counts))
         masks = [blocks % FOLDS == fold for fold in range(FOLDS if len(blocks) >= FOLDS else 0)]
-        return [(out, Family(self.edges, self.counts[~out], blocks[~out], 0 * blocks[~out], self.duplication)) for out in masks]
+        return [
+            (out, Family(self.edges, self.counts[~out], blocks[~out], 0 * blocks[~out], self.duplication))
+            for out in masks
+        ]
 
     @cached_property
     def between_documents(self) -> np.ndarray:

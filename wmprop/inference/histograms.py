@@ -83,6 +83,7 @@ class Histogram:
 
 def histogram(pivots: Pivots, edges: np.ndarray) -> Histogram:
     def count() -> Histogram:
-        return Histogram(*_assign(pivots.flat, pivots.flat_scored, edges), np.diff(edges), pivots.blocks)
+        bins, totals = _assign(pivots.flat, pivots.flat_scored, edges)
+        return Histogram(bins, totals, np.diff(edges), pivots.blocks)
 
     return pivots.memo(edges.tobytes(), count)

@@ -29,7 +29,9 @@ class Fit:
     concentration: float
 
 
-def _covariance(family: Family, count: int, duplication: float, share: float, concentration: float, shift: np.ndarray) -> np.ndarray:
+def _covariance(
+    family: Family, count: int, duplication: float, share: float, concentration: float, shift: np.ndarray
+) -> np.ndarray:
     # A floor of one count keeps nearly empty bins from dominating.
     counting = (family.null + share * (family.mean - family.null) + 1 / count) * duplication / count
     documents = concentration + linear.concentration(family.sizes)
@@ -61,9 +63,13 @@ def interval(observed: Histogram, duplication: float, family: Family, fitted: Fi
     """The weights are judged on reference documents that they were not fitted to, which would flatter them."""
     sums, weights = family.counts @ fitted.weights, fitted.weights
     for held_out, rest in family.folds:
-        covariance = _covariance(rest, observed.totals.sum(), duplication, fitted.proportion, fitted.concentration, fitted.shift)
+        covariance = _covariance(
+            rest, observed.totals.sum(), duplication, fitted.proportion, fitted.concentration, fitted.shift
+        )
         sums[held_out] = family.counts[held_out] @ _weights(rest, covariance)
     noise = Noise.measure(family.mean @ weights**2, sums, family.sizes, family.duplication)
     noise = replace(noise, common=noise.common + weights @ fitted.shift @ weights)
-    low, high = linear.interval(observed, duplication, weights, noise, float(np.clip(sums.sum() / family.sizes.sum(), 0.1, 1)))
+    low, high = linear.interval(
+        observed, duplication, weights, noise, float(np.clip(sums.sum() / family.sizes.sum(), 0.1, 1))
+    )
     return min(low, fitted.proportion), max(high, fitted.proportion)

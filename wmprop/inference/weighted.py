@@ -18,7 +18,9 @@ def weighted_estimate(
     learned, family = histogram(reference.pooled, edges), reference.family(pivots)
     noise = linear.Noise.measure(learned.shares @ weights**2, *learned.block_sums(weights), family.duplication)
     low, high = linear.interval(histogram(pivots, edges), duplication(pivots), weights, noise, gain)
-    fit = pooled.fit(histogram(pivots, family.edges), duplication(pivots), family, 0 * family.between_references).p_value
+    fit = pooled.fit(
+        histogram(pivots, family.edges), duplication(pivots), family, 0 * family.between_references
+    ).p_value
     proportion = min(max(proportion, 0.0), 1.0)
     interval = min(low, proportion), max(high, proportion)
     if fit < pooled.POOR_FIT:

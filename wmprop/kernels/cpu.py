@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
-from wmprop.keyed import to_uniform, vocabulary_words
 from wmprop.kernels.floats import FAST, largest, softmax_weights, widen
+from wmprop.keyed import to_uniform, vocabulary_words
 
 f32 = np.float32
 # Logits handled at a time: few enough to stay in the processor's cache from one kernel to the next.

@@ -3,6 +3,9 @@
 They are tested in Triton's interpreter but have not run on a GPU, so they are used only with `kernels="triton"`.
 """
 
+# Triton gives annotations a meaning of its own, so its kernels have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import numpy as np
 import torch
 import triton
@@ -11,13 +14,24 @@ from torch import Tensor
 
 from wmprop.kernels.device import CHUNK_LOGITS, beside, boost, prepare, quantile, rivals, to_host, tournament, uniforms
 
-__all__ = ["CHUNK_LOGITS", "attend", "boost", "gumbel_argmax", "prepare", "quantile", "rivals", "to_host", "tournament", "uniforms"]
+__all__ = [
+    "CHUNK_LOGITS",
+    "attend",
+    "boost",
+    "gumbel_argmax",
+    "prepare",
+    "quantile",
+    "rivals",
+    "to_host",
+    "tournament",
+    "uniforms",
+]
 
 TOKENS, POSITIONS = 4096, 64
 
 
 @triton.jit
-def _gumbel(logits, states, scores, winners, size, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+def _gumbel(logits, states, scores, winners, size, BLOCK: tl.constexpr):
     row, part = tl.program_id(0).to(tl.int64), tl.program_id(1)
     quads = part * (BLOCK // 4) + tl.arange(0, BLOCK // 4)
     state, zero = states + 5 * row, tl.zeros([BLOCK // 4], tl.uint32)
@@ -48,7 +62,9 @@ def gumbel_argmax(logits: Tensor, states: np.ndarray) -> Tensor:
 
 
 @triton.jit(do_not_specialize=["end"])
-def _attend(queries, keys, values, starts, result, end, room, group, scale, size, SIZE: tl.constexpr, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+def _attend(
+    queries, keys, values, starts, result, end, room, group, scale, size, SIZE: tl.constexpr, BLOCK: tl.constexpr
+):
     row = tl.program_id(0).to(tl.int64)
     head, dims = row * tl.num_programs(1) + tl.program_id(1), tl.arange(0, SIZE)
     query = tl.load(queries + head * size + dims, dims < size, 0).to(tl.float32) * scale
@@ -71,5 +87,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, starts: Tensor, end: i
     """As `cpu_attention.attend`."""
     (batch, heads, size), result = queries.shape, torch.empty_like(queries)
     shape = end, keys.shape[2], heads // keys.shape[1]
-    _attend[batch, heads](queries, keys, values, starts, result, *shape, scale, size, triton.next_power_of_2(size), POSITIONS)
+    _attend[batch, heads](
+        queries, keys, values, starts, result, *shape, scale, size, triton.next_power_of_2(size), POSITIONS
+    )
     return result
