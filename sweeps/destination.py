@@ -19,8 +19,13 @@ ARTIFACTS = "mlartifacts"
 UI_SETTINGS = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false"
 
 
+def is_temporary(path: Path) -> bool:
+    """Whether it lies in the copy of a working directory that Ray makes for a job."""
+    return "runtime_resources" in path.parts
+
+
 def refuse_temporary(path: Path, setting: str) -> None:
-    if "runtime_resources" in path.parts:
+    if is_temporary(path):
         raise InputError(
             "this Ray job's working directory is deleted when the job ends, and the results would be in it; "
             f"set {setting} to a place that lasts"

@@ -100,12 +100,15 @@ class _Expander:
             axes[key] = [_tidy(override._convert_value(value)) for value in values]
         return axes
 
+    def options(self, group: str) -> list[str]:
+        """Those of the user's folder too."""
+        return self.loader.get_group_options(group, config_name="config", overrides=self.fixed)
+
     def is_group(self, key: str) -> bool:
         return "." not in key and key in self.loader.list_groups("")
 
     def expand(self, overrides: list[str], multirun: bool) -> Grid:
         self.fixed += [line for line in overrides if line.lstrip("+").startswith("hydra")]
-        self.compose({})  # makes the user's folder known to the loader
         given = self.parse([line for line in overrides if line not in self.fixed])
         for key, values in given.items():
             if len(values) > 1 and not multirun:
@@ -125,13 +128,13 @@ class _Expander:
         points = [point for axes in grids for point in self.points(axes)]
         options = {key: points[0].config[key] for key in OF_THE_SWEEP}
         wanted = {str(name) for point in points for name in as_list(point.config["reference"].get("model"))}
-        known = wanted.intersection(self.loader.get_group_options("model"))
+        known = wanted.intersection(self.options("model") if wanted != {"None"} else [])
         models = {name: self.compose({"model": name})[0]["model"] for name in known}
         return Grid(labels["experiment"] if multirun else "one cell", points, self.swept, options, models)
 
     def check_groups(self, axes: Axes) -> None:
         for key in filter(self.is_group, axes):
-            options = self.loader.get_group_options(key)
+            options = self.options(key)
             for value in axes[key]:
                 for name in as_list(value) if key == "estimator" else [value]:
                     choice(key, name, options)

@@ -4,23 +4,18 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from sweeps.grid import Config
-from sweeps.stages import Model, Stage, input_stage
-from wmprop import hub, ragged, seeds
+from sweeps.stages import Model, Stage, input_stage, token_arrays
+from wmprop import hub, seeds
 from wmprop.checks import InputError
 from wmprop.reading import read_texts
 
 MAX_TEXTS = 1_000_000
 MAX_FILLER_TOKENS = 5_000_000
 CHARACTERS_PER_TOKEN = 64  # far more than any tokenizer averages
-
-
-def token_arrays(documents: list[Any]) -> dict[str, np.ndarray]:
-    return {"tokens": np.concatenate(documents).astype(np.int32), "offsets": ragged.offsets_of(documents)}
 
 
 def _stream(config: Config) -> Iterator[str]:

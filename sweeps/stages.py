@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wmprop import archive
+from wmprop import archive, ragged
 
 # Raise a kind's version whenever its results change; a golden test in tests/test_plan.py notices.
 VERSIONS = {"input": 1, "prompts": 1, "generate": 1, "score": 1, "binary": 1, "pool": 1, "replay": 1, "estimate": 1}
@@ -104,3 +104,7 @@ def make_stage(
 def input_stage(arrays: dict[str, np.ndarray], notes: dict[str, Any] | None = None) -> Stage:
     settings = {"content": archive.checksum(arrays).hex(), "notes": notes}
     return make_stage("input", settings, data=Result(arrays, notes or {}))
+
+
+def token_arrays(documents: list[Any]) -> dict[str, np.ndarray]:
+    return {"tokens": np.concatenate(documents).astype(np.int32), "offsets": ragged.offsets_of(documents)}

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from sweeps import evaluation
-from sweeps.inputs import token_arrays
-from sweeps.stages import Failure, Job, Result
+from sweeps.stages import Failure, Job, Result, token_arrays
 from wmprop import plugins, ragged, seeds
 from wmprop.checks import InputError
 from wmprop.edits.base import intact

@@ -53,8 +53,8 @@ class Network:
         }
         # The nodes must get the project from the driver: their own copies fail on import.
         for package in ("wmprop", "sweeps"):
-            (self.folder / package).mkdir()
-            (self.folder / package / "__init__.py").write_text("raise ImportError('the code was not shipped')")
+            (self.folder / "site" / package).mkdir(parents=True)
+            (self.folder / "site" / package / "__init__.py").write_text("raise ImportError('the code was not shipped')")
         self.nodes = {}
 
     def packets_for_outside(self):
@@ -83,7 +83,7 @@ class Network:
         env = (
             os.environ
             | self.env
-            | {"PYTHONPATH": str(self.folder), "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"}
+            | {"PYTHONPATH": str(self.folder / "site"), "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"}
         )
         with log.open("w") as output:
             self.nodes[name] = subprocess.Popen(
@@ -100,7 +100,7 @@ class Network:
         return re.search(r"--node_id=(\w{8})", next(lines))[1]
 
     def kill(self, name):
-        for process in self.processes(name):
+        for process in self.processes(name) if self.nodes[name].poll() is None else []:
             with suppress(psutil.Error):
                 process.kill()
         self.nodes.pop(name).wait()

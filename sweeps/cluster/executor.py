@@ -241,6 +241,8 @@ class Executor:
 
 
 def _last_line(error: Exception) -> str:
+    if cause := getattr(error, "cause", None):
+        return f"{type(cause).__name__}: {cause}"[:500]
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return next((line for line in reversed(lines) if "Error" in line), lines[0] if lines else type(error).__name__)[
         :500
