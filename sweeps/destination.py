@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -19,13 +20,8 @@ ARTIFACTS = "mlartifacts"
 UI_SETTINGS = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false"
 
 
-def is_temporary(path: Path) -> bool:
-    """Whether it lies in the copy of a working directory that Ray makes for a job."""
-    return "runtime_resources" in path.parts
-
-
 def refuse_temporary(path: Path, setting: str) -> None:
-    if is_temporary(path):
+    if "runtime_resources" in path.parts:
         raise InputError(
             "this Ray job's working directory is deleted when the job ends, and the results would be in it; "
             f"set {setting} to a place that lasts"
@@ -81,9 +77,10 @@ class Destination:
 
     def follow_move(self, recorded_root: str) -> None:
         """MLflow stores absolute paths. If the folder has moved, point them at the artifacts beside the database."""
-        if self.database and recorded_root != self.artifact_root and recorded_root.endswith(f"/{ARTIFACTS}"):
-            if not recorded_root.startswith("file:") or not (self.database.parent / ARTIFACTS).is_dir():
-                return
+        root = re.fullmatch(f"file://(.*/{ARTIFACTS})", recorded_root)
+        if not (self.database and root) or recorded_root == self.artifact_root:
+            return
+        if (self.database.parent / ARTIFACTS).is_dir() or not Path(unquote(root[1])).exists():
             with closing(sqlite3.connect(self.database, timeout=20)) as connection, connection:
                 for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
                     connection.execute(
@@ -94,9 +91,9 @@ class Destination:
 
     def directions(self, page: str) -> str:
         if self.uri.startswith("http"):
-            return f"See the run at {self.shown.rstrip('/')}/{page}/artifacts"
+            return f"See the run at {self.shown.rstrip('/')}/{page}"
         command = f"{UI_SETTINGS} {shlex.quote(sys.executable)} -m mlflow ui --workers 1"
         return (
             f"Open the UI with:\n  {command} --backend-store-uri {shlex.quote(self.shown)}\n"
-            f"and see the run at http://127.0.0.1:5000/{page}/artifacts"
+            f"and see the run at http://127.0.0.1:5000/{page}"
         )

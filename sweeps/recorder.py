@@ -99,7 +99,9 @@ class Recorder:
             self._write_provenance(folder)
             self.tracker.attach(folder, table.overall(), tables.note(table), figures)
             self.tracker.close("FAILED" if unfinished else "FINISHED")
-        print(f"\n{tables.for_terminal(table)}\n\n{self.destination.directions(self.tracker.page)}")
+        drawn = [name for name in ("estimate", "error") if name in figures and table.has_truth]
+        page = self.tracker.page(f"figures/{drawn[0]}.png" if drawn else "results.csv")
+        print(f"\n{tables.for_terminal(table)}\n\n{self.destination.directions(page)}")
         if unfinished:
             self.say(f"\nError: {unfinished:,} of {len(self.plan.cells):,} cells did not finish; a rerun retries them.")
             for message, count in self.failures.most_common(SHOWN_FAILURES):

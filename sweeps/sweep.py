@@ -1,6 +1,5 @@
 """One sweep from start to end: plan, execute, record, report."""
 
-import os
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from tqdm import tqdm
 
 from sweeps.cache import Cache
 from sweeps.cluster.connection import ClusterOptions, connect
-from sweeps.destination import Destination, is_temporary, refuse_temporary
+from sweeps.destination import Destination, refuse_temporary
 from sweeps.grid import Grid, as_list
 from sweeps.plan import Plan, PlannedCell, make_plan
 from sweeps.recorder import FIGURES, Recorder
@@ -51,8 +50,6 @@ def run(grid: Grid, catch_signals: Callable[[], None]) -> int:
     if options["dry_run"]:
         return 0
     with _only_one(cache, plan):
-        if is_temporary(Path.cwd()):
-            os.chdir(cache.folder)  # Ray may replace that folder while the job runs
         recorder = Recorder(grid, plan, destination, say)
         try:
             _execute(plan, cache, cluster, recorder, catch_signals)

@@ -152,6 +152,6 @@ class Tracker:
                 self.client.set_terminated(run.info.run_id, "KILLED")
             self.close(status)
 
-    @property
-    def page(self) -> str:
-        return f"#/experiments/{self.experiment}/runs/{self.parent}"
+    def page(self, artifact: str) -> str:
+        # Without the workflow, the UI's menu is that for tracing.
+        return f"#/experiments/{self.experiment}/runs/{self.parent}/artifacts/{artifact}?workflowType=machine_learning"

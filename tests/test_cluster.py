@@ -76,6 +76,7 @@ class Network:
             *options,
         ]
         command += [
+            f"--temp-dir={self.folder}/{ports}",  # as on separate machines, nodes share no files
             f"--min-worker-port={ports}",
             f"--max-worker-port={ports + 900}",
             f"--dashboard-agent-listen-port={ports + 901}",
@@ -132,7 +133,7 @@ def one_machine(network, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(network, one_machine):
-    network.start("head", "--head", "--num-cpus=0", f"--temp-dir={network.folder}/ray")
+    network.start("head", "--head", "--num-cpus=0")
     network.start("cpu", f"--address={HEAD}", "--num-cpus=1")
     return network
 

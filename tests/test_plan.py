@@ -265,7 +265,7 @@ def test_results_change_only_with_a_stage_version():
     small = ["experiment=none", "model=synthetic", "model.vocabulary=50", "documents=4", "length=100"]
     summary = {}
     for overrides in (
-        ["method=glob(*)", "edit=glob(*)", "protocol=held_out,paper", "estimator=[ini,ind,opt,wpl,adaptive]"],
+        ["method=gumbel,inverse,greenred,synthid,dual_key_gumbel", "edit=none,substitute,insert,delete,splice", "protocol=held_out,paper", "estimator=[ini,ind,opt,wpl,adaptive]"],
         ["corpus=binary", "mixing=pooled", "estimator=mle"],
     ):
         planned = plan(*small, *overrides)

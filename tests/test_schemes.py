@@ -17,6 +17,7 @@ from wmprop.kernels import cpu, device
 
 METHODS = plugins.names("method")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+DISTORTING = ["greenred"]
 NONE = np.empty(0, np.int64)
 
 
@@ -24,7 +25,7 @@ def noise(count):
     return keyed.private_states(np.arange(count), 0, 1)
 
 
-@pytest.mark.parametrize("method", [method for method in METHODS if method != "greenred"])
+@pytest.mark.parametrize("method", [method for method in METHODS if method not in DISTORTING])
 def test_the_token_distribution_is_unchanged_over_keys(method):
     chances, count = np.array([0.5, 0.02, 0.2, 0.08, 0.15, 0.05]), 6000
     scheme, logits, context = (

@@ -39,16 +39,20 @@ class Pivots:
         """Plain arrays count as pivots that are all scored."""
         if isinstance(pivots, Pivots):
             return pivots
+        if isinstance(pivots, list | tuple) and pivots and all(isinstance(part, Pivots) for part in pivots):
+            return cls.join(pivots)
         flat, offsets = ragged.flatten(pivots, what)
         if flat.size and not (flat.min() >= 0 and flat.max() <= 1):
             problem = "NaN" if np.isnan(flat).any() else "values outside [0, 1]"
-            raise InputError(f"found {problem} in the {what}; pivots are what `wmprop.score` returns, from 0 to 1")
+            raise InputError(f"found {problem} in the {what}; pass numbers from 0 to 1, or what `wmprop.score` returns")
         return cls(np.array(flat, np.float64), np.ones(len(flat), bool), offsets)
 
     @classmethod
     def join(cls, parts: Sequence["Pivots"]) -> "Pivots":
         if len(parts) == 1:
             return parts[0]
+        if any(part.settings and parts[0].settings and part.settings != parts[0].settings for part in parts):
+            raise InputError("these pivots come from different watermark settings, so they cannot be joined")
         arrays: dict[str, Any] = {}
         for name in PER_POSITION:
             columns = [getattr(part, name) for part in parts]

@@ -23,11 +23,10 @@ class Reference:
 
     @classmethod
     def of(cls, reference: Any) -> "Reference":
-        """From pivots, plain arrays, a file, or a list of pivots or files."""
+        """From pivots, plain arrays, a file, or a list of pivots, matrices or files."""
         if isinstance(reference, Reference):
             return reference
-        whole = Pivots | str | os.PathLike
-        several = isinstance(reference, list | tuple) and reference and all(isinstance(one, whole) for one in reference)
+        several = isinstance(reference, list | tuple) and reference and all(map(_is_whole_reference, reference))
         parts = tuple(
             load_reference(one) if isinstance(one, str | os.PathLike) else Pivots.of(one, "reference")
             for one in (reference if several else [reference])
@@ -54,6 +53,11 @@ class Reference:
                 for name in settings | part.settings:
                     if (theirs := part.settings.get(name)) != settings.get(name):
                         raise InputError(f"the reference has {name}={theirs}, but the text has {settings.get(name)}")
+
+
+def _is_whole_reference(item: Any) -> bool:
+    """As against one document of a reference."""
+    return isinstance(item, Pivots | str | os.PathLike) or getattr(item, "ndim", 0) == 2
 
 
 def save_reference(path: str | os.PathLike[str], pivots: Any, **origin: Any) -> None:

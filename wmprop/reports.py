@@ -83,9 +83,11 @@ class Page:
         with self.body:
             if failure is None:
                 settings = ", ".join(f"{name} {value}" for name, value in self.estimator.watermark.settings.items())
-                whole = f"All {self.estimator.documents:,} documents: " * (self.estimator.documents > 1)
                 with self.path.open("w", encoding="utf-8", newline="") as page:
-                    page.write(f'{HEAD}<p class="result">{escape(whole + headline(self.estimator.whole()))}</p>\n')
+                    page.write(HEAD)
+                    if (count := self.estimator.documents) > 1:
+                        whole = escape(headline(self.estimator.whole()))
+                        page.write(f'<p class="result">All {count:,} documents: {whole}</p>\n')
                     page.write(f"<p>Settings: {escape(settings)}.</p>\n{MEANING}")
                     self.body.seek(0)
                     shutil.copyfileobj(self.body, page)
