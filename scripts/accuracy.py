@@ -18,7 +18,7 @@ from wmprop.generation.loop import Sampling
 from wmprop.hub import load_tokenizer
 from wmprop.reading import read_texts
 from wmprop.references import Reference
-from wmprop.texts import tokenize
+from wmprop.tokenizing import tokenize
 
 GPT2, PAPER_KEY = "openai-community/gpt2", 15485863
 # The estimators were developed on the OPT-1.3B documents before this one.
@@ -35,7 +35,11 @@ def summarise(results: list[wmprop.Estimate], truths: list[float]) -> tuple[floa
     errors = np.abs(np.array([result.proportion for result in results]) - truths)
     low, high = np.array([result.interval for result in results]).T
     needed = 2 * np.quantile(errors, 0.95)
-    return errors.mean(), np.mean((low <= truths) & (truths <= high)), (high - low).mean() / needed if needed else np.nan
+    return (
+        errors.mean(),
+        np.mean((low <= truths) & (truths <= high)),
+        (high - low).mean() / needed if needed else np.nan,
+    )
 
 
 def opt(data: Path) -> None:
@@ -45,7 +49,10 @@ def opt(data: Path) -> None:
         return wmprop.score(arrays[f"{name}_tokens"][FIRST_UNSEEN:], key=PAPER_KEY, keying="paper")
 
     pure = scored("raw")
-    edited = {name: scored(name) for name in (f"{edit}{count}" for edit in ("substitute", "insert", "delete") for count in (15, 55, 95))}
+    edited = {
+        name: scored(name)
+        for name in (f"{edit}{count}" for edit in ("substitute", "insert", "delete") for count in (15, 55, 95))
+    }
 
     def draw(case: Any, documents: np.ndarray) -> tuple[Pivots, np.ndarray]:
         if case in ("substitute", "insert", "delete"):
@@ -66,8 +73,15 @@ def opt(data: Path) -> None:
             (pivots, marks), reference = draw(case, documents), Reference.of(pick(pure, held_out))
             each = [mark[flags].mean() for mark, flags in zip(marks, pivots.scored, strict=True)]
             whole = marks.ravel()[pivots.flat_scored].mean()
-            for label, name, given in (("opt", "opt", reference), ("adaptive", "adaptive", reference), ("no reference", "adaptive", None)):
-                answers = {"document": (wmprop.estimate_each(pivots, given, name), each), "corpus": ([wmprop.estimate(pivots, given, name)], [whole])}
+            for label, name, given in (
+                ("opt", "opt", reference),
+                ("adaptive", "adaptive", reference),
+                ("no reference", "adaptive", None),
+            ):
+                answers = {
+                    "document": (wmprop.estimate_each(pivots, given, name), each),
+                    "corpus": ([wmprop.estimate(pivots, given, name)], [whole]),
+                }
                 for level, (results, truths) in answers.items():
                     for group in [case, "all ε"] if case in shares else [case]:
                         so_far = found.setdefault((group, level, label), ([], []))
@@ -83,7 +97,10 @@ def opt(data: Path) -> None:
 def human(data: Path) -> None:
     tokenizer = load_tokenizer(GPT2)
     texts = [tokenizer.encode(text).ids for text in read_texts(data / "c4_sample.jsonl")]
-    for name, documents in (("human", texts), ("repetitive", [(tokens[: 5 + index % 40] * 60)[:300] for index, tokens in enumerate(texts)])):
+    for name, documents in (
+        ("human", texts),
+        ("repetitive", [(tokens[: 5 + index % 40] * 60)[:300] for index, tokens in enumerate(texts)]),
+    ):
         scorings = (wmprop.score(documents, key=SEED + key) for key in range(20))
         p_values = np.array([result.p_value for pivots in scorings for result in wmprop.estimate_each(pivots)])
         print(f"{name} text: p <= 0.01 in {np.mean(p_values <= 0.01):.2%} of {len(p_values):,} documents and keys")
@@ -98,22 +115,28 @@ def judge_texts(estimator: wmprop.TextEstimator, texts: list[tuple[str, int, int
         found, truth = {index for span in result.spans for index in range(*span)}, set(range(start, end))
         overlaps += [len(found & truth) / len(found | truth)] if truth else []
         false_spans += 0 if truth else len(result.spans)
-    print(f"{len(texts)} texts: error {np.mean(errors):.3f}, IoU {np.mean(overlaps):.3f}, {false_spans} spans in human texts")
+    print(f"{len(texts)} texts: error {np.mean(errors):.3f}, IoU {np.mean(overlaps):.3f}, {false_spans} false spans")
 
 
 def vllm(data: Path) -> None:
     records = map(json.loads, (data / "vllm_hybrid.jsonl").read_text("utf-8").splitlines())
-    texts: list[Any] = [(record["text"], *(np.ravel(record["watermarked_chars"]).tolist() or (0, 0))) for record in records]
+    texts: list[Any] = [
+        (record["text"], *(np.ravel(record["watermarked_chars"]).tolist() or (0, 0))) for record in records
+    ]
     judge_texts(wmprop.TextEstimator(GPT2, key=42), texts)
 
 
 def synthid(data: Path) -> None:
     rng, tokenizer = np.random.default_rng(SEED), load_tokenizer(GPT2)
-    watermark = wmprop.Watermark.from_engine({"ngram_len": 5, "keys": rng.integers(1000, size=30).tolist()}, device="cpu")
+    watermark = wmprop.Watermark.from_engine(
+        {"ngram_len": 5, "keys": rng.integers(1000, size=30).tolist()}, device="cpu"
+    )
     humans = [tokenizer.encode(text).ids for text in read_texts(data / "c4_sample.jsonl")]
     humans = [tokens for tokens in humans if len(tokens) >= 200][:48]
     scorer: Any = watermark.scheme
-    written = scorer.write(GPT2, watermark.key, 4, [np.array(tokens[:40]) for tokens in humans], 160, Sampling(1.0, 50), SEED)
+    written = scorer.write(
+        GPT2, watermark.key, 4, [np.array(tokens[:40]) for tokens in humans], 160, Sampling(1.0, 50), SEED
+    )
     texts = []
     for own, tokens in zip(written[24:], humans[24:], strict=True):
         before, span, after = map(tokenizer.decode, (tokens[:40], own[: rng.integers(60, 160)].tolist(), tokens[40:]))

@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from transformers import AutoModelForCausalLM, SynthIDTextWatermarkingConfig, Wa
 
 import wmprop
 from wmprop import cli, reading
-from wmprop.texts import tokenize
+from wmprop.tokenizing import tokenize
 
 MODEL = "openai-community/gpt2"  # distilgpt2 too often writes nothing but line breaks
 KEY = 918273645546
@@ -84,15 +85,17 @@ def test_a_bom_and_crlf_change_neither_the_estimate_nor_what_the_spans_hold(run,
     assert forms["windows.MD"][other_start:other_end].replace("\r\n", "\n") == essay[start:end]
 
 
+def saved(text):
+    return unicodedata.normalize("NFD", text).replace(" ", "\xa0").replace("\n", "  \r\n")
+
+
 @given(st.lists(st.sampled_from(["a", " word", "\n", "é", "日本", "🙂", "."]), max_size=12), st.booleans())
 def test_token_offsets_point_into_the_text_as_given(model, pieces, bom):
     clean = "".join(pieces)
-    given = "\ufeff" * bom + clean.replace("\n", "\r\n")
+    given = "\ufeff\r\n" * bom + saved(clean) + " \n\n"
     (ids, offsets), (clean_ids, clean_offsets) = tokenize(model.tokenizer, given), tokenize(model.tokenizer, clean)
     assert ids == clean_ids
-    assert [given[start:end] for start, end in offsets] == [
-        clean[start:end].replace("\n", "\r\n") for start, end in clean_offsets
-    ]
+    assert [given[start:end] for start, end in offsets] == [saved(clean[start:end]) for start, end in clean_offsets]
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])

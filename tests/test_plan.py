@@ -265,7 +265,12 @@ def test_results_change_only_with_a_stage_version():
     small = ["experiment=none", "model=synthetic", "model.vocabulary=50", "documents=4", "length=100"]
     summary = {}
     for overrides in (
-        ["method=gumbel,inverse,greenred,synthid,dual_key_gumbel", "edit=none,substitute,insert,delete,splice", "protocol=held_out,paper", "estimator=[ini,ind,opt,wpl,adaptive]"],
+        [
+            "method=gumbel,inverse,greenred,synthid,dual_key_gumbel",
+            "edit=none,substitute,insert,delete,splice",
+            "protocol=held_out,paper",
+            "estimator=[ini,ind,opt,wpl,adaptive]",
+        ],
         ["corpus=binary", "mixing=pooled", "estimator=mle"],
     ):
         planned = plan(*small, *overrides)
@@ -276,11 +281,14 @@ def test_results_change_only_with_a_stage_version():
                 else map(np.nanmean, (array for name, array in result.arrays.items() if name != "phrases"))
             )
             summary[stage.job.kind] = summary.get(stage.job.kind, 0) + sum(value for value in values)
-    print(
-        {kind: (VERSIONS[kind], round(float(total), 4)) for kind, total in summary.items()},
-        digest(sorted(keys(*small, kind="estimate"))),
-    )
-    golden = GOLDEN
+    golden = {
+        "prompts": (1, 217.6146),
+        "generate": (1, 2472.62),
+        "score": (1, 12405.8058),
+        "estimate": (1, 20777.6024),
+        "pool": (1, 1005.3392),
+        "binary": (1, 202.7046),
+    }
     assert {kind: VERSIONS[kind] for kind in summary} == {kind: version for kind, (version, _) in golden.items()}
     assert summary == pytest.approx({kind: total for kind, (_, total) in golden.items()}, rel=1e-7, abs=0.02)
-    assert digest(sorted(keys(*small, kind="estimate"))) == "KEYS"
+    assert digest(sorted(keys(*small, kind="estimate"))) == "26785c49c637f17699e2e6a474d964d7"

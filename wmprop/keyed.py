@@ -21,11 +21,13 @@ u32, u64 = np.uint32, np.uint64
 
 @njit(inline="always")
 def philox(c0: Any, c1: Any, c2: Any, c3: Any, k0: Any, k1: Any) -> tuple[Any, Any, Any, Any]:
+    # Words stay 64 bits wide, with rubbish in their upper halves, so that vector code need not repack them each round.
+    c0, c1, c2, c3, k0, k1, low = u64(c0), u64(c1), u64(c2), u64(c3), u64(k0), u64(k1), u64(0xFFFFFFFF)
     for _ in range(ROUNDS):
-        left, right = u64(c0) * u64(MULTIPLIERS[0]), u64(c2) * u64(MULTIPLIERS[1])
-        c0, c1, c2, c3 = u32((right >> u64(32)) ^ c1 ^ k0), u32(right), u32((left >> u64(32)) ^ c3 ^ k1), u32(left)
-        k0, k1 = u32(k0 + u32(KEY_STEPS[0])), u32(k1 + u32(KEY_STEPS[1]))
-    return c0, c1, c2, c3
+        left, right = (c0 & low) * u64(MULTIPLIERS[0]), (c2 & low) * u64(MULTIPLIERS[1])
+        c0, c1, c2, c3 = (right >> u64(32)) ^ c1 ^ k0, right, (left >> u64(32)) ^ c3 ^ k1, left
+        k0, k1 = k0 + u64(KEY_STEPS[0]), k1 + u64(KEY_STEPS[1])
+    return u32(c0), u32(c1), u32(c2), u32(c3)
 
 
 @njit(inline="always")

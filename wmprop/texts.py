@@ -1,7 +1,6 @@
 """The watermarked share of real documents: from text to an estimate, and back to characters."""
 
 import os
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from wmprop.inference.linear import Z
 from wmprop.pivots import Pivots
 from wmprop.reading import checked
 from wmprop.references import Reference
+from wmprop.tokenizing import tokenize
 from wmprop.watermark import Watermark
 
 FOUND_BELOW = 0.001
@@ -48,16 +48,6 @@ class TextEstimate:
     def to_json(self) -> dict[str, Any]:
         names = ("proportion", "interval", "p_value", "scored_tokens", "spans", "status", "message")
         return {name: getattr(self, name) for name in names}
-
-
-def tokenize(tokenizer: Any, text: str) -> tuple[list[int], np.ndarray]:
-    """Ids, and each token's start and end in `text`. A BOM and CRLF line ends are the editor's, not the writer's."""
-    dropped = np.array([match.start() for match in re.finditer("^\ufeff|\r(?=\n)", text)], int)
-    clean = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    encoding = tokenizer.encode(clean, add_special_tokens=False)
-    offsets = np.array(encoding.offsets, int).reshape(-1, 2)
-    gaps = dropped - np.arange(len(dropped)) + (dropped > 0 if text[:1] == "\ufeff" else 1)
-    return encoding.ids, offsets + np.searchsorted(gaps, offsets, side="right")
 
 
 class TextEstimator:

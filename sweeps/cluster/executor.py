@@ -58,7 +58,7 @@ class Executor:
         self, stages: Sequence[Stage], cache: Cache, options: ClusterOptions, say: Callable[[str], None]
     ) -> None:
         self.schedule, self.cache, self.options, self.say = Schedule(stages), cache, options, say
-        self.parameters = {queue_of(stage): stage.model.parameters for stage in stages if stage.model}
+        self.models = {queue_of(stage): stage.model for stage in stages if stage.model}
         self.actors: list[Actor] = []
         self.early: Outcomes = []
         self.calls: dict[Any, Call] = {}
@@ -68,7 +68,7 @@ class Executor:
         self.seconds: dict[str, float] = {}
         self.nodes, self.nodes_seen = placement.alive_nodes(), time.monotonic()
         self.last_active, self.said_waiting = time.monotonic(), False
-        if self.parameters and not options.remote and not placement.slots(self.nodes, options.gpus, 0, False):
+        if self.models and not options.remote and not placement.slots(self.nodes, options.gpus, 0, False):
             raise InputError(f"cluster.gpus={options.gpus}, but this machine has {self.nodes[0].gpus:g} GPUs")
 
     @property
@@ -130,10 +130,13 @@ class Executor:
         return self.schedule.take(actor.queue, fits)
 
     def _resize_pools(self) -> None:
-        queues = [queue for queue in self.parameters if queue and self.schedule.left[queue]]
+        queues = [queue for queue in self.models if queue and self.schedule.left[queue]]
         # The largest model sets the size of the slots, so that they stay the same from one pool to the next.
         slots = placement.slots(
-            self.nodes, self.options.gpus, max(self.parameters.values(), default=0), bool(self.options.remote)
+            self.nodes,
+            self.options.gpus,
+            max((model.parameters for model in self.models.values()), default=0),
+            bool(self.options.remote),
         )
         for actor in [actor for actor in self.actors if not actor.busy]:
             crowded = sum(other.queue == actor.queue for other in self.actors) > self.schedule.left[actor.queue]
@@ -147,6 +150,7 @@ class Executor:
                 handle = workers.Generator.options(**slot.options).remote(slot.threads, slot.gpus, slot.memory_share)  # type: ignore[attr-defined]
                 self.actors.append(Actor(handle, queue, slot))
                 self.calls[handle.placed.remote()] = Call([], self.actors[-1])
+                handle.load.remote(self.models[queue])  # ahead of its first batch, which reports any failure
 
     def _retire(self, actor: Actor) -> None:
         ray.kill(actor.handle)

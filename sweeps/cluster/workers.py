@@ -32,8 +32,7 @@ class Generator:
     def placed(self) -> None:
         """Returns once Ray has found room for this actor."""
 
-    def run(self, model: Model, jobs: list[Job], keys: list[str], *parents: Result) -> list[Result | Failure] | Failure:
-        """A single failure means that the model does not load."""
+    def load(self, model: Model) -> Failure | None:
         from wmprop import InputError, load_model
 
         if model != self.model:
@@ -42,4 +41,8 @@ class Generator:
                 self.source, self.model = load_model(model.name, **dict(model.options), **placement), model
             except (InputError, RuntimeError, MemoryError) as error:
                 return Failure(str(error))
-        return _run(jobs, keys, parents, self.source)
+        return None
+
+    def run(self, model: Model, jobs: list[Job], keys: list[str], *parents: Result) -> list[Result | Failure] | Failure:
+        """A single failure means that the model does not load."""
+        return self.load(model) or _run(jobs, keys, parents, self.source)

@@ -6,7 +6,7 @@ from wmprop import hub
 from wmprop.checks import InputError
 from wmprop.cli import common
 from wmprop.references import save_reference
-from wmprop.texts import tokenize
+from wmprop.tokenizing import tokenize
 
 MAX_TOKENS = 20_000_000
 

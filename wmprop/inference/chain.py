@@ -14,8 +14,8 @@ from scipy import special
 from wmprop.kernels.floats import FAST
 
 PATHS = 400
-# Real text is less regular than any chain, so intervals are stretched by this much.
-CAUTION = 1.25
+# Real text is less regular than any chain, so intervals are stretched by this factor, and by this many tokens.
+CAUTION, SLACK_TOKENS = 1.2, 2
 
 
 def _layouts() -> np.ndarray:
@@ -165,9 +165,11 @@ def posterior(ratios: np.ndarray, regimes: np.ndarray, prior: np.ndarray, scored
         history = np.empty((len(scored), 2, regimes.shape[2], len(used)))
         _filter(ratios[candidate], regimes[candidate], SHARES[used], RENEWALS[used], history)
         totals.append(_sample_paths(history, regimes[candidate], SHARES[used], RENEWALS[used], paths, scored, visits))
-    shares = np.sort(np.concatenate(totals)) / max(np.count_nonzero(scored), 1)
+    count = max(np.count_nonzero(scored), 1)
+    shares = np.sort(np.concatenate(totals)) / count
     median, tail = float(shares[PATHS // 2]), PATHS // 50
-    low, high = (median + CAUTION * (shares[[tail, -1 - tail]] - median)).clip(0, 1).tolist()
+    reach = CAUTION * (shares[[tail, -1 - tail]] - median) + np.array([-1, 1]) * SLACK_TOKENS / count
+    low, high = (median + reach).clip(0, 1).tolist()
     return Posterior(
         median,
         (low, high),

@@ -118,9 +118,17 @@ class Family:
         return totals / totals.sum(axis=1, keepdims=True)
 
     @cached_property
+    def by_strength(self) -> np.ndarray:
+        return np.argsort(self.reference_means @ np.log(self.mean / self.null + 1))
+
+    @cached_property
     def between_references(self) -> np.ndarray:
         deviations = self.reference_means - self.mean
-        return deviations.T @ deviations / max(len(deviations) - 1, 1)
+        # Text at a temperature between two references lies near their geometric mean, off the line that joins them.
+        weaker, stronger = self.reference_means[self.by_strength[:-1]], self.reference_means[self.by_strength[1:]]
+        middles = np.sqrt(weaker * stronger) + 1e-12
+        bends = middles / middles.sum(axis=1, keepdims=True) - (weaker + stronger) / 2
+        return (deviations.T @ deviations + 2 * bends.T @ bends) / max(len(deviations) - 1, 1)
 
     @cached_property
     def candidates(self) -> tuple[np.ndarray, np.ndarray]:
@@ -128,7 +136,7 @@ class Family:
 
         A candidate is a group of references of like strength. Between few references stand their blends.
         """
-        order = np.argsort(self.reference_means @ np.log(self.mean / self.null + 1))
+        order = self.by_strength
         groups = np.array_split(order, min(len(order), MOST_CANDIDATES))
         if len(order) <= 3:
             groups += [order[index : index + 2] for index in range(len(order) - 1)]

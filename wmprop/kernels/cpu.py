@@ -145,32 +145,26 @@ def boost(logits: np.ndarray, states: np.ndarray, lowest_word: int, bonus: float
 
 
 @njit(cache=True, nogil=True, fastmath=FAST)
-def _mass_of_ones(weights: np.ndarray, words: np.ndarray, bit: Any) -> Any:
-    mass = f32(0)
+def _reweigh(weights: np.ndarray, words: np.ndarray, bit: Any, next_bit: Any, base: Any, bonus: Any) -> tuple[Any, Any]:
+    """Applies one layer and, in the same pass, weighs the next: all tokens, and those that lose it."""
+    total, losing = f32(0), f32(0)
     for token in range(len(weights)):
-        mass += weights[token] * f32(np.int32((words[token] & bit) != 0))
-    return mass
-
-
-@njit(cache=True, nogil=True, fastmath=FAST)
-def _reweigh(weights: np.ndarray, words: np.ndarray, bit: Any, base: Any, bonus: Any) -> Any:
-    total = f32(0)
-    for token in range(len(weights)):
-        weight = weights[token] * (base + bonus * f32(np.int32((words[token] & bit) != 0)))
+        weight = weights[token] * (base + bonus * f32(np.int32(np.uint32(words[token] & bit) != 0)))
         weight *= f32(np.int32(weight > f32(1e-25)))  # subnormal numbers are slow
         weights[token] = weight
         total += weight
-    return total
+        losing += weight * f32(np.int32(np.uint32(words[token] & next_bit) == 0))
+    return total, losing
 
 
 @njit(cache=True, nogil=True)
 def _play(logits: np.ndarray, words: np.ndarray, depth: int, noise: np.ndarray) -> int:
-    weights, total = softmax_weights(logits)
+    weights = softmax_weights(logits)[0]
+    total, losing = _reweigh(weights, words, np.uint32(0), np.uint32(1), f32(1), f32(0))
     for layer in range(depth):
-        bit = np.uint32(1 << layer)
-        zeros = max(1 - _mass_of_ones(weights, words, bit) / total, 0.0)
-        total = _reweigh(weights, words, bit, f32(zeros / total), f32(1 / total))
-    return _select(words, weights, to_uniform(vocabulary_words(noise, 1)[0]) * total)
+        bit, next_bit = np.uint32(1 << layer), np.uint32(2 << layer)
+        total, losing = _reweigh(weights, words, bit, next_bit, f32(losing / total / total), f32(1 / total))
+    return _select(words, weights, to_uniform(vocabulary_words(noise, 1)[0]) * np.float64(total))
 
 
 @njit(cache=True, nogil=True, parallel=True)
