@@ -79,10 +79,21 @@ def _cost(stage: Stage) -> int:
     return STAGE_COST + int(stage.tokens * (SYNTHETIC_TOKEN_COST if synthetic else 1))
 
 
+def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
+    return tqdm(
+        total=sum(map(_cost, stages)) + RECORD_COST * cells,
+        bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone, {remaining} left",
+        mininterval=0.2 if sys.stderr.isatty() else 15,
+        smoothing=0.02,
+        miniters=0,
+        disable=hidden,
+    )
+
+
 def _execute(
     plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder, catch_signals: Callable[[], None]
 ) -> None:
-    to_run = [stage for stage in plan.to_run if not cache.path(stage).exists() or cache.load(stage) is None]
+    to_run = [stage for stage in plan.to_run if cache.load(stage) is None]  # another sweep may have done some
     waiting = defaultdict(list)
     for cell in plan.cells:
         waiting[cell.stage.key].append(cell)
@@ -100,16 +111,7 @@ def _execute(
             executor = Executor(to_run, cache, cluster, say)
             executor.start()  # actors load their models while MLflow opens
         recorder.open()
-        bar = stack.enter_context(
-            tqdm(
-                total=sum(map(_cost, to_run)) + RECORD_COST * len(plan.cells),
-                bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone, {remaining} left",
-                mininterval=0.2 if sys.stderr.isatty() else 15,
-                smoothing=0.02,
-                miniters=0,
-                disable=not to_run and recorder.complete,
-            )
-        )
+        bar = stack.enter_context(_progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.complete))
         while executor or backlog:
             for stage, outcome in executor.poll(0 if backlog else 0.5) if executor else []:
                 failure = outcome if isinstance(outcome, Failure) else None

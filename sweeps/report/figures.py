@@ -15,7 +15,7 @@ from sweeps.evaluation import CDF_EDGES, TUNED
 from sweeps.report.results import REPLICATES, SHARES, Results, display_name
 from sweeps.report.tables import statistics
 
-PANELS_PER_PAGE, MAX_PAGES = 36, 3
+PANELS_PER_PAGE, MAX_PAGES, MAX_POINTS = 36, 3, 25
 # Okabe and Ito's colours, with markers that still differ in grey.
 STYLES = {
     "wpl": ("#777777", "x"),
@@ -49,13 +49,14 @@ def _style(name: str) -> dict:
 
 
 def _curve(axes: Axes, cells: pd.DataFrame, along: str | None, column: str, **style: object) -> None:
-    """The mean over seeds, in a band from the least to the greatest."""
+    """The mean over seeds, in a band from the least to the greatest. Along a dense axis, neighbours are pooled too."""
     if column not in cells or cells[column].isna().all():
         return
-    points = cells.groupby(cells[along] if along else np.zeros(len(cells)))
+    ranks = cells[along].astype(float).rank(method="dense") - 1 if along else 0 * cells["truth"]
+    points = cells.groupby(ranks // (ranks.max() // MAX_POINTS + 1))
     order = points["truth"].mean().sort_values()
     values = points[column].agg(["mean", "min", "max"]).loc[order.index]
-    (line,) = axes.plot(order, values["mean"], linewidth=1.1, markersize=3.5 if len(order) <= 25 else 0, **style)  # type: ignore[arg-type]
+    (line,) = axes.plot(order, values["mean"], linewidth=1.1, markersize=3.5 if len(order) <= 12 else 2, **style)  # type: ignore[arg-type]
     if len(cells) > len(order):
         axes.fill_between(order, values["min"], values["max"], color=line.get_color(), alpha=0.15, linewidth=0)
 
@@ -96,49 +97,38 @@ PANELS: dict[str, tuple[Panel, str, str]] = {
 
 
 def _title(labels: dict[str, str]) -> str:
-    words = [
-        value
-        if axis in ("method", "model", "case")
-        else f"{axis.split('.')[-1] if axis.startswith(('model.', 'corpus.')) else axis}={value}"
-        for axis, value in labels.items()
-        if (axis, value) != ("edit_rate", "0.0")
-    ]
-    return ", ".join(word if len(word) < 40 else f"...{word[-37:]}" for word in words)
+    words = []
+    for axis, value in labels.items():
+        name = axis.removeprefix("model.").removeprefix("corpus.")
+        word = value if axis in ("method", "model", "case") else f"{name}={value}"
+        if word != "edit_rate=0.0":
+            words.append(word if len(word) < 40 else f"...{word[-37:]}")
+    return ", ".join(words)
 
 
 def _frame(
-    rows: int, columns: int, panel: tuple[float, float], left: float = 0.7, **sharing: bool
+    rows: int, columns: int, panel: tuple[float, float], left: float = 0.7, share_y: bool = False
 ) -> tuple[Figure, np.ndarray]:
     """Margins are set in inches, because matplotlib's automatic layout takes longer than the drawing."""
     width, height = max(columns * panel[0] + left + 0.2, 5.0), rows * panel[1] + 1.5
     figure = Figure((width, height))
     spacing = {"left": left / width, "right": 1 - 0.2 / width, "bottom": 0.55 / height, "top": 1 - 0.95 / height}
-    return figure, figure.subplots(
-        rows, columns, squeeze=False, gridspec_kw=spacing | {"hspace": 0.38, "wspace": 0.12}, **sharing
-    )  # type: ignore[call-overload]
+    spacing |= {"hspace": 0.38, "wspace": 0.12}
+    return figure, figure.subplots(rows, columns, sharey=share_y, squeeze=False, gridspec_kw=spacing)
 
 
 def _add_legend(figure: Figure) -> None:
-    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    columns = max(
-        1,
-        min(
-            len(lines),
-            int(
-                figure.get_figwidth()
-                / (1.9 if any(TUNED in name or "tuned" in name for name in map(str, lines)) else 1.15)
-            ),
-        ),
-    )
-    figure.legend(list(lines.values()), list(map(str, lines)), loc="upper center", ncols=columns, frameon=False)
+    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
+    inches = 0.6 + 0.065 * max(map(len, lines), default=0)
+    columns = max(1, int(figure.get_figwidth() / inches))
+    figure.legend(list(lines.values()), list(lines), loc="upper center", ncols=columns, frameon=False)
 
 
 def _panel_pages(results: Results, name: str) -> Iterator[Figure]:
     draw, x_label, y_label = PANELS[name]
-    along = next((axis for axis in SHARES if axis in results.axes), None)
-    groups = list(results.groups((*REPLICATES, along or "")))
-    if "case" in results.axes:
-        groups = list(results.groups(REPLICATES + SHARES))
+    along = [axis for axis in SHARES if axis in results.axes]
+    # A curve follows one of the two; if both vary, the other gets panels. Each of several cases varies its own.
+    groups = list(results.groups((*REPLICATES, *(along if "case" in results.axes else along[:1]))))
     for first in range(0, min(len(groups), MAX_PAGES * PANELS_PER_PAGE), PANELS_PER_PAGE):
         page = groups[first : first + PANELS_PER_PAGE]
         columns = _columns(page)
@@ -148,12 +138,7 @@ def _panel_pages(results: Results, name: str) -> Iterator[Figure]:
                 axes.remove()
                 continue
             labels, cells = page[index]
-            draw(
-                axes,
-                cells,
-                results,
-                next((axis for axis in SHARES if axis in cells and cells[axis].nunique() > 1), None),
-            )
+            draw(axes, cells, results, next((axis for axis in along if cells[axis].nunique() > 1), None))
             axes.set_title(textwrap.fill(_title(labels), 42), fontsize=8, y=1.0)
             axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.5, 1], xlabel=x_label if index + columns >= len(page) else "")
             axes.set_ylabel("" if index % columns else y_label)
@@ -185,7 +170,7 @@ def _document_pages(results: Results) -> Iterator[Figure]:
     }
     if not any("doc. error" in row for rows in found.values() for row in rows):
         return
-    figure, grid = _frame(1, len(titles), (2.0, 0.4 * len(groups) + 0.3), left=2.6, sharey=True)
+    figure, grid = _frame(1, len(titles), (2.0, 0.4 * len(groups) + 0.3), left=2.6, share_y=True)
     for axes, (statistic, title) in zip(grid.flat, titles.items(), strict=True):
         for offset, (name, rows) in zip(np.linspace(-0.2, 0.2, len(found)), found.items(), strict=True):
             values = [row.get(statistic, np.nan) for row in rows]

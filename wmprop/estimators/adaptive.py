@@ -16,8 +16,8 @@ from wmprop.inference.weighted import POOR_FIT_MESSAGE
 from wmprop.pivots import Pivots
 from wmprop.references import Reference
 
-# How much better (in log-likelihood) a wider family must explain a corpus before the reference is doubted.
-DOUBT = 4.0
+# A reference is doubted if its fit has a p-value below the first, and a wider family gains the second in log-likelihood.
+DOUBT_BELOW, DOUBT_GAIN = 1e-3, 4.0
 MOSTLY_SPANS = 0.15
 
 
@@ -58,12 +58,12 @@ def _from_histogram(pivots: Pivots, family: Family, general: Family | None) -> E
     observed, repeats = histogram(pivots, family.edges), duplication(pivots)
     fit = matched = pooled.fit(observed, repeats, family, family.between_references)
     doubted = False
-    if general is not None and np.array_equal(general.edges, family.edges):
+    if matched.p_value < DOUBT_BELOW and general and np.array_equal(general.edges, family.edges):
         wider = pooled.fit(observed, repeats, family, family.between_references + general.between_references)
-        if doubted := wider.log_likelihood > matched.log_likelihood + DOUBT:
+        if doubted := wider.log_likelihood > matched.log_likelihood + DOUBT_GAIN:
             fit = wider
     result = Estimate(fit.proportion, pooled.interval(observed, repeats, family, fit), fit_p_value=matched.p_value)
-    if matched.p_value < (100 * pooled.POOR_FIT if doubted else pooled.POOR_FIT):
+    if doubted or matched.p_value < pooled.POOR_FIT:
         return replace(result, status="poor_fit", message=POOR_FIT_MESSAGE)
     return result
 
