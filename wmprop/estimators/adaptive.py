@@ -16,7 +16,7 @@ from wmprop.inference.weighted import POOR_FIT_MESSAGE
 from wmprop.pivots import Pivots
 from wmprop.references import Reference
 
-# A reference is doubted if its fit has a p-value below the first, and a wider family gains the second in log-likelihood.
+# A reference is doubted if its fit's p-value is below the first, and a wider family gains the second in log-likelihood.
 DOUBT_BELOW, DOUBT_GAIN = 1e-3, 4.0
 MOSTLY_SPANS = 0.15
 
