@@ -1,23 +1,11 @@
 """The command line of `python sweep.py` and `wmprop-sweep`."""
 
 import argparse
-import signal
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from sweeps import cache_command, grid
+from sweeps import cache_command, grid, signals
 from wmprop.checks import InputError
-
-
-def interrupt(*_: Any) -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not cut the clean-up short
-    raise KeyboardInterrupt
-
-
-def catch_signals() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
 
 
 def _run(arguments: list[str]) -> int:
@@ -33,11 +21,11 @@ def _run(arguments: list[str]) -> int:
     expanded = grid.expand(options.overrides, options.multirun, options.config_dir)
     from sweeps.sweep import run  # kept out of --help, for speed
 
-    return run(expanded, catch_signals)
+    return run(expanded)
 
 
 def main() -> NoReturn:
-    catch_signals()
+    signals.catch()
     try:
         sys.exit(_run(sys.argv[1:]))
     except (InputError, OSError) as error:

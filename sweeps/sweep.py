@@ -4,13 +4,13 @@ import sys
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from sweeps import signals
 from sweeps.cache import Cache
 from sweeps.cluster.connection import ClusterOptions, connect
 from sweeps.destination import Destination, refuse_temporary
@@ -31,7 +31,7 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def run(grid: Grid, catch_signals: Callable[[], None]) -> int:
+def run(grid: Grid) -> int:
     options = grid.options
     cluster = plugins.configure(ClusterOptions, "cluster", options["cluster"])
     destination = Destination(**options["tracking"])
@@ -52,13 +52,15 @@ def run(grid: Grid, catch_signals: Callable[[], None]) -> int:
     with _only_one(cache, plan):
         recorder = Recorder(grid, plan, destination, say)
         try:
-            _execute(plan, cache, cluster, recorder, catch_signals)
+            _execute(plan, cache, cluster, recorder)
             if exports:
                 _export_references(plan, cache, exports)
+            signals.check()
             with tempfile.TemporaryDirectory() as folder:
                 return recorder.finish(Path(folder))
-        except BaseException as error:
-            recorder.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+        except BaseException:
+            recorder.abandon("KILLED" if signals.received() else "FAILED")
+            signals.check()  # a library may have turned the interrupt into an error of its own
             raise
 
 
@@ -90,9 +92,7 @@ def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
     )
 
 
-def _execute(
-    plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder, catch_signals: Callable[[], None]
-) -> None:
+def _execute(plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder) -> None:
     to_run = [stage for stage in plan.to_run if cache.load(stage) is None]  # another sweep may have done some
     waiting = defaultdict(list)
     for cell in plan.cells:
@@ -105,14 +105,16 @@ def _execute(
         executor, ray_session = None, stack.enter_context(ExitStack())
         if to_run:
             ray_session.enter_context(connect(cluster))
-            catch_signals()  # Ray replaces the handlers
+            signals.catch()  # Ray replaces the handlers
             from sweeps.cluster.executor import Executor
 
             executor = Executor(to_run, cache, cluster, say)
             executor.start()  # actors load their models while MLflow opens
         recorder.open()
+        signals.check()
         bar = stack.enter_context(_progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.complete))
         while executor or backlog:
+            signals.check()
             for stage, outcome in executor.poll(0 if backlog else 0.5) if executor else []:
                 failure = outcome if isinstance(outcome, Failure) else None
                 backlog.extend((cell, failure) for cell in waiting[stage.key])

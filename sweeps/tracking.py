@@ -4,10 +4,11 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from sweeps import signals
 from sweeps.destination import Destination
 from wmprop.checks import InputError
 
@@ -56,7 +57,9 @@ class Tracker:
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:
-            yield
+            # An interrupted transaction would keep the database locked against the clean-up that follows.
+            with nullcontext() if self.destination.uri.startswith("http") else signals.deferred():
+                yield
         except InputError:
             raise
         except Exception as error:  # each of MLflow's stores raises its own kinds

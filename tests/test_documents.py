@@ -158,11 +158,10 @@ def test_users_text_stays_text_in_the_page(run, essay):
 
 def test_the_whole_is_the_weighted_share_and_counts_a_copy_once(essay):
     estimator = wmprop.TextEstimator(MODEL, key=KEY)
-    results = [estimator.estimate(text) for text in (essay, PLAIN)]
+    results = [estimator.estimate(text) for text in (essay, essay[len(PLAIN) :])]
     whole = estimator.whole()
-    assert whole.proportion == pytest.approx(
-        results[0].proportion * results[0].scored_tokens / whole.scored_tokens, abs=0.01
-    )
+    marked = sum(result.proportion * result.scored_tokens for result in results)
+    assert whole.proportion == pytest.approx(marked / whole.scored_tokens)
     for _ in range(20):
         estimator.estimate(essay)
     assert estimator.whole().p_value >= whole.p_value

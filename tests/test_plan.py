@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+from contextlib import suppress
 from itertools import product
 
 import hydra
@@ -11,7 +13,7 @@ from helpers import MODEL
 from omegaconf import OmegaConf
 from tiny_models import tiny
 
-from sweeps import grid, work
+from sweeps import grid, signals, work
 from sweeps.cache import Cache
 from sweeps.plan import make_plan
 from sweeps.stages import VERSIONS, digest
@@ -292,3 +294,17 @@ def test_results_change_only_with_a_stage_version():
     assert {kind: VERSIONS[kind] for kind in summary} == {kind: version for kind, (version, _) in golden.items()}
     assert summary == pytest.approx({kind: total for kind, (_, total) in golden.items()}, rel=1e-7, abs=0.02)
     assert digest(sorted(keys(*small, kind="estimate"))) == "26785c49c637f17699e2e6a474d964d7"
+
+
+def test_an_interrupt_that_a_library_swallows_is_raised_again(monkeypatch):
+    monkeypatch.setattr(signals, "_received", False)
+    handlers = [signal.getsignal(number) for number in signals.NUMBERS]
+    try:
+        signals.catch()
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        with pytest.raises(KeyboardInterrupt):
+            signals.check()
+    finally:
+        for number, handler in zip(signals.NUMBERS, handlers, strict=True):
+            signal.signal(number, handler)
