@@ -14,11 +14,11 @@ from tabulate import tabulate
 
 import wmprop
 from wmprop import Pivots
+from wmprop.documents.files import read_texts
+from wmprop.documents.readings import tokenize
+from wmprop.estimation.references import Reference
 from wmprop.generation.loop import Sampling
 from wmprop.hub import load_tokenizer
-from wmprop.reading import read_texts
-from wmprop.references import Reference
-from wmprop.tokenizing import tokenize
 
 GPT2, PAPER_KEY = "openai-community/gpt2", 15485863
 # The estimators were developed on the OPT-1.3B documents before this one.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import wmprop
+from wmprop.estimation.stats.family import BUILT_IN, EDGES, Family
 from wmprop.generation.api import sample_prompts
 from wmprop.generation.source import Source
-from wmprop.inference.family import BUILT_IN, EDGES, Family
 
 MODELS = [
     "distilbert/distilgpt2",

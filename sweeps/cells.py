@@ -10,7 +10,7 @@ from wmprop import plugins
 from wmprop.checks import InputError, choice, integer, number
 from wmprop.generation.loop import Sampling
 from wmprop.generation.synthetic import Synthetic
-from wmprop.watermark import Watermark
+from wmprop.watermark.scoring import Watermark
 
 MAX_CELL_TOKENS = 50_000_000
 OF_GENERATION = ("model", "prompts", "temperature", "top_k", "top_p")

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from sweeps.stages import Job, Result
-from wmprop import estimation, plugins, ragged, seeds
+from wmprop import plugins, ragged, seeds
 from wmprop.checks import InputError
-from wmprop.estimators.base import Estimate, Estimator
-from wmprop.estimators.opt import minimax_deviation
-from wmprop.inference.histograms import histogram
-from wmprop.inference.significance import duplication
-from wmprop.pivots import Pivots
-from wmprop.references import Reference
+from wmprop.estimation import api as estimation
+from wmprop.estimation.estimators.base import Estimator
+from wmprop.estimation.estimators.opt import minimax_deviation
+from wmprop.estimation.references import Reference
+from wmprop.estimation.results import Estimate
+from wmprop.estimation.stats.histograms import histogram
+from wmprop.estimation.stats.significance import duplication
+from wmprop.watermark.pivots import Pivots
 
 TUNED = "_tuned_on_truth"
 CDF_EDGES = np.linspace(0, 1, 51)
@@ -48,7 +50,7 @@ def estimate_cell(job: Job, parents: dict[str, Result]) -> Result:
         epsilon, seed = settings["mixture"]["epsilon"], settings["mixture"]["seed"]
         pool, null = _remembered(f"{corpus_key} {seed}", lambda: _pools(parents[corpus_key], seed))
         kept = np.random.default_rng(seeds.derive(seed, f"mixture {epsilon}")).random(len(null), np.float32) < epsilon
-        pivots = replace(pool, flat=np.where(kept, pool.flat, null))
+        pivots = replace(pool, flat=np.where(kept, pool.flat, null), layers=None)
         truth = None if truth is None else truth & kept
     else:
         pivots = _load(parents[corpus_key])

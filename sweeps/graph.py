@@ -17,7 +17,7 @@ from wmprop import hub, plugins
 from wmprop.checks import InputError
 from wmprop.generation.source import check_context
 from wmprop.generation.synthetic import Synthetic
-from wmprop.watermark import Watermark
+from wmprop.watermark.scoring import Watermark
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from sweeps.grid import Config
 from sweeps.stages import Model, Stage, input_stage, token_arrays
 from wmprop import hub, seeds
 from wmprop.checks import InputError
-from wmprop.reading import read_texts
+from wmprop.documents.files import read_texts
 
 MAX_TEXTS = 1_000_000
 MAX_FILLER_TOKENS = 5_000_000

@@ -10,7 +10,7 @@ from sweeps.grid import Config
 from sweeps.stages import Stage, input_stage
 from wmprop import archive, ragged, seeds
 from wmprop.checks import InputError, integer
-from wmprop.pivots import Pivots
+from wmprop.watermark.pivots import Pivots
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,11 @@ from sweeps.grid import Grid, as_list
 from sweeps.plan import Plan, PlannedCell, make_plan
 from sweeps.recorder import FIGURES, Recorder
 from sweeps.stages import Failure, Stage
-from wmprop import keys, plugins
+from wmprop import plugins
 from wmprop.checks import choice
-from wmprop.pivots import Pivots
-from wmprop.references import save_reference
+from wmprop.estimation.references import save_reference
+from wmprop.watermark import secrets
+from wmprop.watermark.pivots import Pivots
 
 # Rough costs, in a language model's tokens, that make the time left meaningful.
 SYNTHETIC_TOKEN_COST, STAGE_COST, RECORD_COST = 0.005, 20, 60
@@ -43,7 +44,7 @@ def run(grid: Grid) -> int:
     for figure in as_list(options["figures"]):
         choice("figure", figure, FIGURES)
     choice("value of dry_run", options["dry_run"], [True, False])
-    plan = make_plan(grid, cache, keys.read_key(options["key_file"] and str(options["key_file"])))
+    plan = make_plan(grid, cache, secrets.read_key(options["key_file"] and str(options["key_file"])))
     print(plan.describe(), flush=True)
     if cache.damaged:
         say(f"{cache.damaged} damaged cache entries will be computed again.")

@@ -16,9 +16,9 @@ from wmprop.edits.base import intact
 from wmprop.generation.api import sample_prompts
 from wmprop.generation.loop import Request, Sampling, decode
 from wmprop.generation.source import Source
-from wmprop.pivots import Pivots
-from wmprop.schemes.base import spread
-from wmprop.watermark import Watermark
+from wmprop.watermark.pivots import Pivots
+from wmprop.watermark.schemes.base import spread
+from wmprop.watermark.scoring import Watermark
 
 Parents = dict[str, Result]
 

@@ -5,38 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wmprop.checks import InputError as InputError
-    from wmprop.estimation import estimate as estimate
-    from wmprop.estimation import estimate_each as estimate_each
-    from wmprop.estimators.base import Estimate as Estimate
+    from wmprop.documents.texts import TextEstimator as TextEstimator
+    from wmprop.estimation.api import estimate as estimate
+    from wmprop.estimation.api import estimate_each as estimate_each
+    from wmprop.estimation.references import load_reference as load_reference
+    from wmprop.estimation.references import save_reference as save_reference
+    from wmprop.estimation.results import Estimate as Estimate
     from wmprop.generation.api import generate as generate
     from wmprop.generation.api import load_model as load_model
     from wmprop.generation.loop import Corpus as Corpus
     from wmprop.generation.replaying import replay as replay
-    from wmprop.pivots import Pivots as Pivots
-    from wmprop.references import load_reference as load_reference
-    from wmprop.references import save_reference as save_reference
-    from wmprop.texts import TextEstimator as TextEstimator
-    from wmprop.watermark import Watermark as Watermark
-    from wmprop.watermark import score as score
+    from wmprop.watermark.pivots import Pivots as Pivots
+    from wmprop.watermark.scoring import Watermark as Watermark
+    from wmprop.watermark.scoring import score as score
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import wmprop` and `--help` do not wait for Numba.
 _HOMES = {
     "Corpus": "generation.loop",
-    "Estimate": "estimators.base",
+    "Estimate": "estimation.results",
     "InputError": "checks",
-    "Pivots": "pivots",
-    "TextEstimator": "texts",
-    "Watermark": "watermark",
-    "estimate": "estimation",
-    "estimate_each": "estimation",
+    "Pivots": "watermark.pivots",
+    "TextEstimator": "documents.texts",
+    "Watermark": "watermark.scoring",
+    "estimate": "estimation.api",
+    "estimate_each": "estimation.api",
     "generate": "generation.api",
     "load_model": "generation.api",
-    "load_reference": "references",
+    "load_reference": "estimation.references",
     "replay": "generation.replaying",
-    "save_reference": "references",
-    "score": "watermark",
+    "save_reference": "estimation.references",
+    "score": "watermark.scoring",
 }
 __all__ = list(_HOMES)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from wmprop.checks import InputError, choice
 
-PACKAGES = {"method": "wmprop.schemes", "edit": "wmprop.edits", "estimator": "wmprop.estimators"}
+PACKAGES = {"method": "wmprop.watermark.schemes", "edit": "wmprop.edits", "estimator": "wmprop.estimation.estimators"}
 
 
 @cache
@@ -23,6 +23,12 @@ def build(kind: str, name: str, options: dict[str, Any]) -> Any:
         item for item in vars(module).values() if isinstance(item, type) and item.__module__ == module.__name__
     )
     return configure(plugin, name, options)
+
+
+def name_of(plugin: Any) -> str:
+    """A built-in goes by its file's name, and a user's own by its module and class."""
+    package, _, name = type(plugin).__module__.rpartition(".")
+    return name if package in PACKAGES.values() else f"{type(plugin).__module__}.{type(plugin).__qualname__}"
 
 
 def configure(plugin: type, name: str, options: dict[str, Any]) -> Any:

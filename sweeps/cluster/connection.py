@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 import sweeps
 import wmprop
-from wmprop import keys
 from wmprop.checks import InputError, integer, number
+from wmprop.watermark import secrets
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ClusterOptions:
 
 @contextmanager
 def connect(options: ClusterOptions) -> Iterator[None]:
-    os.environ.pop(keys.VARIABLE, None)  # Ray's processes would inherit it
+    os.environ.pop(secrets.VARIABLE, None)  # Ray's processes would inherit it
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
     if not options.remote:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too, this keeps Ray on loopback

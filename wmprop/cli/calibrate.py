@@ -5,8 +5,8 @@ from argparse import Namespace
 from wmprop import hub
 from wmprop.checks import InputError
 from wmprop.cli import common
-from wmprop.references import save_reference
-from wmprop.tokenizing import tokenize
+from wmprop.documents.readings import tokenize
+from wmprop.estimation.references import save_reference
 
 MAX_TOKENS = 20_000_000
 

@@ -7,12 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from wmprop import hub, keys, reading
+from wmprop import hub
 from wmprop.checks import InputError
-from wmprop.reading import Record
-from wmprop.watermark import Watermark
+from wmprop.documents.files import JSON_LINES, TABLES, Record, read_records, read_stream
+from wmprop.watermark import secrets
+from wmprop.watermark.scoring import Watermark
 
-IN_FOLDERS = (".txt", ".md", ".markdown", *reading.JSON_LINES, *reading.TABLES)
+IN_FOLDERS = (".txt", ".md", ".markdown", *JSON_LINES, *TABLES)
 
 
 def tokenizer_name(options: Namespace) -> str:
@@ -22,7 +23,7 @@ def tokenizer_name(options: Namespace) -> str:
 
 
 def watermark_from(options: Namespace) -> Watermark:
-    key = keys.read_key(options.key_file)
+    key = secrets.read_key(options.key_file)
     if options.config:
         if options.method or options.context_width or options.option:
             raise InputError("--config describes the whole watermark; leave out --method, --context-width and --option")
@@ -38,7 +39,7 @@ def watermark_from(options: Namespace) -> Watermark:
         vocabulary = hub.describe(tokenizer_name(options)).vocabulary if is_greenred else None
         return Watermark.from_engine(config, device=options.device, vocabulary=vocabulary, key=key)
     if key is None:
-        raise InputError(f"give the watermark's key with --key-file, --config or {keys.VARIABLE}")
+        raise InputError(f"give the watermark's key with --key-file, --config or {secrets.VARIABLE}")
     try:
         extra = {name: float(value) for name, value in (option.split("=") for option in options.option)}
     except ValueError:
@@ -51,7 +52,7 @@ def input_files(options: Namespace) -> list[Path | None]:
     """None stands for standard input."""
     if not options.paths and sys.stdin.isatty():
         raise InputError("name the documents, or pipe a text in")
-    secrets = {Path(name).resolve() for name in (options.key_file, options.config) if name}
+    private = {Path(name).resolve() for name in (options.key_file, options.config) if name}
     files: list[Path | None] = []
     for name in options.paths or ["-"]:
         if name != "-" and Path(name).is_dir():
@@ -68,17 +69,17 @@ def input_files(options: Namespace) -> list[Path | None]:
         else:
             files.append(None if name == "-" else Path(name))
     # A key file among the documents would end up in the report.
-    return [path for path in files if path is None or path.resolve() not in secrets]
+    return [path for path in files if path is None or path.resolve() not in private]
 
 
 def records(files: list[Path | None], options: Namespace) -> Iterator[Record]:
     for path in files:
         empty = True
         if path:
-            found = reading.read_records(path, options.column)
+            found = read_records(path, options.column)
         else:
             stream = io.TextIOWrapper(sys.stdin.buffer, "utf-8", "surrogateescape", newline="")
-            found = reading.read_stream(stream, "stdin", f".{options.stdin_format}", options.column)
+            found = read_stream(stream, "stdin", f".{options.stdin_format}", options.column)
         for record in found:
             empty = False
             yield record

@@ -10,9 +10,10 @@ from tqdm import tqdm
 
 from wmprop.checks import InputError
 from wmprop.cli import common
-from wmprop.reading import RECORD_FILES, Record
-from wmprop.reports import Page, headline
-from wmprop.texts import TextEstimate, TextEstimator
+from wmprop.documents.files import RECORD_FILES, Record
+from wmprop.documents.report import Page, headline
+from wmprop.documents.results import TextEstimate
+from wmprop.documents.texts import TextEstimator
 
 SHOWN_SPANS = 10
 

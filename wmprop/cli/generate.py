@@ -9,11 +9,11 @@ import numpy as np
 
 from wmprop.checks import InputError, integer, number
 from wmprop.cli import common
+from wmprop.documents.files import read_texts
 from wmprop.generation import api
 from wmprop.generation.loop import Sampling
 from wmprop.generation.source import check_context
-from wmprop.reading import read_texts
-from wmprop.watermark import Watermark
+from wmprop.watermark.scoring import Watermark
 
 
 def write_documents(

@@ -11,7 +11,7 @@ from wmprop.checks import InputError, integer, number
 from wmprop.generation.loop import Corpus, Request, Sampling, decode
 from wmprop.generation.source import Source, check_context
 from wmprop.generation.synthetic import Synthetic
-from wmprop.watermark import Watermark
+from wmprop.watermark.scoring import Watermark
 
 MAX_TOKENS = 10**9
 

@@ -12,7 +12,7 @@ from transformers.activations import NewGELUActivation
 from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.pytorch_utils import Conv1D
 
-from wmprop.kernels import cpu_attention
+from wmprop.generation.kernels import cpu_attention
 
 # Plain causal attention, and logits that are a linear map of the last state.
 ARCHITECTURES = ("gpt2", "opt", "llama", "mistral", "qwen2", "qwen3")
@@ -83,7 +83,7 @@ def _torch_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None
 
 
 def _triton_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
-    from wmprop.kernels.triton_kernels import attend
+    from wmprop.generation.kernels.triton_kernels import attend
 
     starts = query.new_zeros(len(query), dtype=torch.int64) if mask is None else mask[:, 0, 0].byte().argmax(-1)
     return attend(query[:, :, 0].contiguous(), _whole_store(key), _whole_store(value), starts, key.shape[2], scaling)

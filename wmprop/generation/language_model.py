@@ -16,8 +16,8 @@ import transformers
 from wmprop import hub
 from wmprop.checks import InputError, choice
 from wmprop.generation import fast_path
+from wmprop.generation.kernels import cpu
 from wmprop.generation.source import Source, Steps
-from wmprop.kernels import cpu
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 KERNELS = {"cpu": "cpu", "torch": "device", "triton": "triton_kernels"}
@@ -84,7 +84,7 @@ class LanguageModel(Source):
         self.model = model.to(device) if device else model
         if choice("kernels", kernels, ["auto", *KERNELS]) == "auto":
             kernels = "cpu" if self.device.type == "cpu" else "torch"
-        self.ops = import_module(f"wmprop.kernels.{KERNELS[kernels]}")
+        self.ops = import_module(f"wmprop.generation.kernels.{KERNELS[kernels]}")
         if self.fast:
             fast_path.accelerate(model, kernels)
         self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from wmprop import keyed, repeats
 from wmprop.checks import integer, number
 from wmprop.generation.source import Source
-from wmprop.schemes.base import Scheme
-from wmprop.watermark import Watermark
+from wmprop.watermark import keyed, repeats
+from wmprop.watermark.schemes.base import Scheme
+from wmprop.watermark.scoring import Watermark
 
 COIN, NOISE = 0, 1  # purposes of private states
 

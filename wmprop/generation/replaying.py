@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wmprop import keyed, ragged
+from wmprop import ragged
 from wmprop.checks import InputError
-from wmprop.estimators.replay import TEMPERATURES
 from wmprop.generation.api import encode, load_model
-from wmprop.pivots import Pivots
-from wmprop.watermark import Watermark
+from wmprop.watermark import keyed
+from wmprop.watermark.pivots import REPLAY_TEMPERATURES, Pivots
+from wmprop.watermark.scoring import Watermark
 
 WINDOW = 1024
 
@@ -46,10 +46,10 @@ def replay_documents(
 
 
 def _replay_one(source: Any, watermark: Watermark, prompt: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    result = np.full((len(tokens), len(TEMPERATURES), 2), np.nan, np.float32)
+    result = np.full((len(tokens), len(REPLAY_TEMPERATURES), 2), np.nan, np.float32)
     ops, width, whole = source.ops, watermark.context_width, np.concatenate([prompt, tokens])
     window, chunk = min(source.context or WINDOW, WINDOW), max(1, ops.CHUNK_LOGITS // source.vocabulary)
-    scales, done = (1 / TEMPERATURES).astype(np.float32), width
+    scales, done = (1 / REPLAY_TEMPERATURES).astype(np.float32), width
     while done < len(tokens):
         # Past the first window, each one sees half a window of text that is already done.
         end = min(len(tokens), max(window + 1 - len(prompt), done + window // 2))

@@ -15,7 +15,7 @@ Steps = Generator[Any, np.ndarray, None]
 
 class Source(ABC):
     ops: ModuleType
-    """The module of `wmprop.kernels` that takes this source's logits."""
+    """The module of `wmprop.generation.kernels` that takes this source's logits."""
     vocabulary: int
     """Only ids below this are drawn."""
     banned: np.ndarray

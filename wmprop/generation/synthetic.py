@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from wmprop import keyed
 from wmprop.checks import integer, number
+from wmprop.generation.kernels import cpu
 from wmprop.generation.source import Source, Steps
-from wmprop.kernels import cpu
-from wmprop.keyed import to_uniform, vocabulary_words
+from wmprop.watermark import keyed
+from wmprop.watermark.keyed import to_uniform, vocabulary_words
 
 DISTRIBUTION = 2  # the purpose of these private states
 LONGEST_HEAD = 15

@@ -1,0 +1,1 @@
+"""Real documents: from a file to its passages and the report."""

@@ -1,0 +1,1 @@
+"""From pivots to the watermarked share."""

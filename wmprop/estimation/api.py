@@ -1,0 +1,52 @@
+"""`wmprop.estimate` and `wmprop.estimate_each`."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from wmprop import plugins
+from wmprop.checks import InputError
+from wmprop.estimation.estimators.base import Estimator
+from wmprop.estimation.references import Reference
+from wmprop.estimation.results import Estimate
+from wmprop.estimation.stats.significance import p_value
+from wmprop.watermark.pivots import Pivots
+
+NOTHING_SCORED = "no position is scored: the text is empty, or no longer than the context width"
+
+
+def estimate(pivots: Any, reference: Any = None, estimator: str = "adaptive", **options: Any) -> Estimate:
+    """The watermarked share of all scored positions together.
+
+    `reference` is watermarked pivots, a reference file, or a list of either. `options` go to the estimator.
+    """
+    chosen, pivots, reference = prepare(pivots, reference, estimator, options)
+    if not pivots.scored_tokens:
+        raise InputError(NOTHING_SCORED)
+    return run(chosen, pivots, reference)
+
+
+def estimate_each(pivots: Any, reference: Any = None, estimator: str = "adaptive", **options: Any) -> list[Estimate]:
+    """One estimate for each document. A document with no scored position is declined."""
+    chosen, pivots, reference = prepare(pivots, reference, estimator, options)
+    return [run(chosen, pivots[index], reference) for index in range(len(pivots))]
+
+
+def prepare(pivots: Any, reference: Any, name: str, options: dict[str, Any]) -> tuple[Estimator, Pivots, Any]:
+    estimator, pivots = plugins.build("estimator", name, options), Pivots.of(pivots)
+    if reference is None and estimator.needs_reference:
+        raise InputError(f"{name} needs a reference: pivots of text that is known to be watermarked")
+    if pivots.replayed is None and estimator.needs_replay:
+        raise InputError(f"{name} needs the pivots that `wmprop.replay` returns")
+    if reference is not None:
+        reference = Reference.of(reference)
+        reference.check_matches(pivots.settings)
+    return estimator, pivots, reference
+
+
+def run(estimator: Estimator, pivots: Pivots, reference: Reference | None) -> Estimate:
+    if not pivots.scored_tokens:
+        return replace(Estimate.declined(NOTHING_SCORED), p_value=1.0)
+    result, common = estimator.estimate(pivots, reference), p_value(pivots)
+    either = common if math.isnan(result.p_value) else min(1.0, 2 * common, 2 * result.p_value)  # Bonferroni
+    return replace(result, p_value=either, scored_tokens=pivots.scored_tokens)

@@ -1,0 +1,25 @@
+"""What an estimator takes. Its dataclass fields are its options."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from wmprop.estimation.references import Reference
+from wmprop.estimation.results import Estimate
+from wmprop.watermark.pivots import Pivots
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    needs_reference: ClassVar[bool] = False
+    uses_reference: ClassVar[bool] = False
+    needs_replay: ClassVar[bool] = False
+
+    @abstractmethod
+    def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
+        """Called with at least one scored position. A `p_value` given here is combined with the common test."""
+
+    def paper_choices(self, pivots: Pivots) -> Sequence["Estimator"]:
+        """The settings among which the paper picked the one with the least true error."""
+        return ()

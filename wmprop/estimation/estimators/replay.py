@@ -1,0 +1,90 @@
+"""For those who have the generating model: likelihood ratios from its own probabilities, with no reference.
+
+A Gumbel-watermarked token beats every rival in the keyed draw; any other token does so only with its probability P.
+The exact ratio is therefore 1{it wins} / P. A missing prompt, an edit or a wrong temperature blurs P, so the ratio is
+averaged over an error in the token's log-odds. That error's size is fitted, and if it is large the estimator declines.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import ClassVar
+
+import numpy as np
+
+from wmprop import ragged
+from wmprop.checks import number
+from wmprop.estimation.estimators.base import Estimator
+from wmprop.estimation.references import Reference
+from wmprop.estimation.results import Estimate
+from wmprop.estimation.stats import blocks
+from wmprop.watermark.pivots import REPLAY_TEMPERATURES as TEMPERATURES
+from wmprop.watermark.pivots import Pivots
+
+# Those between the temperatures of the replay are interpolated.
+CANDIDATE_TEMPERATURES = np.r_[np.arange(0.4, 1.21, 0.05), 1.3, 1.4, 1.5]
+BLURS = np.array([0.02, 0.1, 0.25, 0.5, 0.8, 1.3, 2.0])
+TOO_BLURRED = 0.5
+# Next to an edit or a pasted span the model's context is wrong, and up to this share per unit of blur is missed.
+MISSED_PER_BLUR = 0.3
+SLACK = 0.005
+OUTLIERS, OUTLIER_BLUR = 0.02, 2.0
+
+
+def prompt_blur(positions: np.ndarray) -> np.ndarray:
+    """The error that a missing prompt leaves in the log-odds, as it fades along the text."""
+    return 12 / (positions + 4) ** 0.75
+
+
+def ratio(log_odds: np.ndarray, deficit: np.ndarray, blur: np.ndarray | float) -> np.ndarray:
+    """The mean of 1{wins} / P over an asymmetric Laplace error. The token wins where its `deficit` is below 0."""
+    upward, gap = (1 + blur) / (2 + blur), np.abs(deficit)
+    slow, fast = np.exp(-gap / blur), np.exp(-gap - gap / blur)
+    chance = np.where(deficit < 0, 1 - (1 - upward) * fast, upward * slow)
+    tilted = np.where(deficit < 0, 1 / (2 + blur) + upward * (1 - slow), fast / (2 + blur))
+    return chance + np.exp(-log_odds.clip(-40)) * tilted
+
+
+@dataclass(frozen=True)
+class Replay(Estimator):
+    temperature: float | None = None
+    """None: unknown, and fitted."""
+    needs_replay: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.temperature is not None:
+            number("temperature", self.temperature, TEMPERATURES[0], TEMPERATURES[-1])
+
+    def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
+        replayed = pivots.replayed
+        assert replayed is not None
+        temperatures = CANDIDATE_TEMPERATURES if self.temperature is None else np.array([self.temperature])
+        # Log-odds are nearly linear in the inverse temperature.
+        blend = np.array([np.interp(-1 / temperatures, -1 / TEMPERATURES, row) for row in np.eye(len(TEMPERATURES))])
+        positions = np.arange(len(pivots.flat)) - np.repeat(pivots.offsets[:-1], np.diff(pivots.offsets))
+        errors = list(product(BLURS, (0, 1)))
+
+        def ratios(window: slice) -> np.ndarray:
+            log_odds, rival = (replayed[window].transpose(2, 0, 1) @ blend).transpose(0, 2, 1)
+            deficit = np.log(-np.log(pivots.flat[window])) + rival - log_odds
+            fading, outlier = prompt_blur(positions[window]), ratio(log_odds, deficit, OUTLIER_BLUR)
+            found = np.array([ratio(log_odds, deficit, np.hypot(blur, missing * fading)) for blur, missing in errors])
+            found = ((1 - OUTLIERS) * found + OUTLIERS * outlier).clip(1e-6, 1e8)
+            found = np.where(pivots.flat_scored[window] & np.isfinite(found), found, 1)
+            return found.reshape(-1, found.shape[-1], 1).astype(np.float32)
+
+        count = len(errors) * len(temperatures)
+        parts = blocks.posteriors(pivots, ratios, np.ones((count, 2, 1)), np.full(count, 1 / count))
+        total = blocks.add_up(pivots, parts)
+        marked = ragged.sums(np.concatenate(total.probabilities), pivots.blocks) + 1e-9
+        fitted = (marked @ [part.candidates for part in parts] / marked.sum()).reshape(len(errors), -1)
+        blurs, chances = np.array(errors)[:, 0], fitted.sum(axis=1)
+        details = {"temperature": float(fitted.sum(axis=0) @ temperatures), "blur": float(chances @ blurs)}
+        if chances[blurs >= TOO_BLURRED].sum() > 0.8:
+            return Estimate.declined(
+                "the model does not reproduce the watermarked tokens: the text was edited, cut by top-k or top-p, "
+                "or written by another model, and replay would be biased; use adaptive"
+            )
+        in_spans = 1 - marked @ [part.mixed(1) for part in parts] / marked.sum()
+        missed = MISSED_PER_BLUR * details["blur"] * float(in_spans) * total.proportion
+        interval = max(total.interval[0] - SLACK, 0.0), min(total.interval[1] + SLACK + missed, 1.0)
+        return Estimate(total.proportion, interval, probabilities=total.probabilities, details=details)

@@ -1,0 +1,89 @@
+"""Pivots in bins. Each bin includes its upper edge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from wmprop.watermark.pivots import Pivots
+
+LOOKUP = 4096
+
+
+@njit(cache=True, nogil=True)
+def _assign(values: np.ndarray, scored: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    last = len(edges) - 2
+    guesses, guess = np.empty(LOOKUP + 1, np.int32), 0
+    for cell in range(LOOKUP + 1):
+        while guess < last and cell / LOOKUP > edges[guess + 1]:
+            guess += 1
+        guesses[cell] = guess
+    bins, totals = np.full(len(values), -1, np.int32), np.zeros(last + 1, np.int64)
+    for position, value in enumerate(values):
+        if scored[position]:
+            found = guesses[int(value * LOOKUP)]
+            while found < last and value > edges[found + 1]:
+                found += 1
+            bins[position] = found
+            totals[found] += 1
+    return bins, totals
+
+
+@njit(cache=True, nogil=True)
+def _block_sums(bins: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums, sizes = np.zeros(len(blocks) - 1), np.zeros(len(blocks) - 1)
+    for block in range(len(blocks) - 1):
+        total, size = 0.0, 0
+        for found in bins[blocks[block] : blocks[block + 1]]:
+            if found >= 0:
+                total += weights[found]
+                size += 1
+        sums[block], sizes[block] = total, size
+    return sums, sizes
+
+
+@njit(cache=True, nogil=True)
+def _block_counts(bins: np.ndarray, blocks: np.ndarray, size: int) -> np.ndarray:
+    counts = np.zeros((len(blocks) - 1, size))
+    for block in range(len(blocks) - 1):
+        for found in bins[blocks[block] : blocks[block + 1]]:
+            if found >= 0:
+                counts[block, found] += 1
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    bins: np.ndarray
+    """Each position's bin; -1 where it is not scored."""
+    totals: np.ndarray
+    null: np.ndarray
+    """Each bin's probability without a watermark."""
+    blocks: np.ndarray
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.totals / self.totals.sum()
+
+    def segment_counts(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Bin counts for consecutive segments of about `size` positions, and the block that each lies in."""
+        lengths = np.diff(self.blocks)
+        pieces = (lengths / size).round().clip(1).astype(np.int64)
+        block = np.repeat(np.arange(len(lengths)), pieces)
+        within = np.arange(len(block)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+        starts = self.blocks[block] + lengths[block] * within // pieces[block]
+        counts = _block_counts(self.bins, np.append(starts, self.blocks[-1]), len(self.totals))
+        return counts[counts.any(axis=1)], block[counts.any(axis=1)]
+
+    def block_sums(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each block with a scored position: the sum of its positions' weights, and their number."""
+        sums, sizes = _block_sums(self.bins, self.blocks, weights)
+        return sums[sizes > 0], sizes[sizes > 0]
+
+
+def histogram(pivots: Pivots, edges: np.ndarray) -> Histogram:
+    def count() -> Histogram:
+        bins, totals = _assign(pivots.flat, pivots.flat_scored, edges)
+        return Histogram(bins, totals, np.diff(edges), pivots.blocks)
+
+    return pivots.memo(edges.tobytes(), count)

@@ -1,0 +1,1 @@
+"""Watermarks: their schemes, their keyings and secrets, and scoring."""
