@@ -41,9 +41,13 @@ class ScoredText:
 class Assessor:
     """Assesses documents one by one, and keeps a running total of them all in constant memory."""
 
-    def __init__(self, reference: Reference | None = None, model: Any = None) -> None:
+    def __init__(self, reference: Reference | None = None, model: Any = None, proxy: Any = None) -> None:
         self.reference = reference
         self.model = None if model is None else self._load(model)
+        if proxy is not None:
+            from wmprop.documents.proxy import Proxy
+
+            self.proxy = Proxy(proxy)
         self.documents, self._only = 0, _conclude(Estimate(0.0, p_value=1.0))
         self._share, self._counts, self._surprise, self._distinct = RunningShare(), np.zeros(2), 0.0, 0
         self._least_p_value = 1.0
@@ -72,6 +76,7 @@ class Assessor:
             (probabilities,) = estimate.probabilities
             spans = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in _runs(probabilities > 0.5)]
             result = replace(result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities)
+            result = replace(result, passage_share=sum(end - start for start, end in spans) / int(offsets[-1, 1]))
         self.documents, self._only = self.documents + 1, result
         if estimate.interval:
             self._add(pivots, estimate)
