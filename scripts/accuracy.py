@@ -17,7 +17,7 @@ from wmprop import Pivots
 from wmprop.documents.files import read_texts
 from wmprop.documents.readings import tokenize
 from wmprop.estimation.references import Reference
-from wmprop.generation.loop import Sampling
+from wmprop.generation.requests import Sampling
 from wmprop.hub import load_tokenizer
 
 GPT2, PAPER_KEY = "openai-community/gpt2", 15485863

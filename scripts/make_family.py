@@ -7,7 +7,7 @@ import numpy as np
 
 import wmprop
 from wmprop.estimation.stats.family import BUILT_IN, EDGES, Family
-from wmprop.generation.api import sample_prompts
+from wmprop.generation.prompts import sample_prompts
 from wmprop.generation.source import Source
 
 MODELS = [

@@ -8,7 +8,7 @@ from typing import Any
 from sweeps.grid import OF_THE_SWEEP, Config, Point, as_list
 from wmprop import plugins
 from wmprop.checks import InputError, choice, integer, number
-from wmprop.generation.loop import Sampling
+from wmprop.generation.requests import Sampling
 from wmprop.generation.synthetic import Synthetic
 from wmprop.watermark.scoring import Watermark
 

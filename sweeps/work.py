@@ -13,8 +13,9 @@ from sweeps.stages import Failure, Job, Result, token_arrays
 from wmprop import plugins, ragged, seeds
 from wmprop.checks import InputError
 from wmprop.edits.base import intact
-from wmprop.generation.api import sample_prompts
-from wmprop.generation.loop import Request, Sampling, decode
+from wmprop.generation.loop import decode
+from wmprop.generation.prompts import sample_prompts
+from wmprop.generation.requests import Request, Sampling
 from wmprop.generation.source import Source
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.schemes.base import spread

@@ -12,6 +12,8 @@ SHAPES = {
     "qwen3": LLAMA,
     "mistral": LLAMA | {"sliding_window": 6},
     "gemma2": LLAMA | {"sliding_window": 6},
+    "gemma3_text": LLAMA | {"sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"]},
+    "gemma3": {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "image_size": 28},  # its vision
     "gpt_neox": {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4},
     "bloom": {"hidden_size": 32, "n_head": 4},
     "mamba": {"hidden_size": 32, "state_size": 4},
@@ -21,5 +23,12 @@ SHAPES = {
 def tiny(kind, vocabulary=300, seed=0):
     torch.manual_seed(seed)
     common = {"num_hidden_layers": 2, "initializer_range": 0.2, "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
-    config = AutoConfig.for_model(kind, vocab_size=vocabulary, **common, **SHAPES[kind])
+    if kind == "gemma3":
+        text = {"vocab_size": vocabulary, **common, **SHAPES["gemma3_text"]}
+        vision = {"num_hidden_layers": 1, **SHAPES[kind]}
+        config = AutoConfig.for_model(
+            kind, text_config=text, vision_config=vision, eos_token_id=[2, 3], mm_tokens_per_image=4
+        )
+    else:
+        config = AutoConfig.for_model(kind, vocab_size=vocabulary, **common, **SHAPES[kind])
     return AutoModelForCausalLM.from_config(config).eval()

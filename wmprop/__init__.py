@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wmprop.checks import InputError as InputError
     from wmprop.documents.texts import TextEstimator as TextEstimator
+    from wmprop.edits.base import FOREIGN as FOREIGN
+    from wmprop.edits.base import Edit as Edit
     from wmprop.estimation.api import estimate as estimate
     from wmprop.estimation.api import estimate_each as estimate_each
+    from wmprop.estimation.estimators.base import Estimator as Estimator
     from wmprop.estimation.references import load_reference as load_reference
     from wmprop.estimation.references import save_reference as save_reference
     from wmprop.estimation.results import Estimate as Estimate
+    from wmprop.generation.api import Corpus as Corpus
     from wmprop.generation.api import generate as generate
     from wmprop.generation.api import load_model as load_model
-    from wmprop.generation.loop import Corpus as Corpus
     from wmprop.generation.replaying import replay as replay
     from wmprop.watermark.pivots import Pivots as Pivots
+    from wmprop.watermark.schemes.base import Scheme as Scheme
     from wmprop.watermark.scoring import Watermark as Watermark
     from wmprop.watermark.scoring import score as score
 
@@ -23,10 +27,14 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `import wmprop` and `--help` do not wait for Numba.
 _HOMES = {
-    "Corpus": "generation.loop",
+    "Corpus": "generation.api",
+    "Edit": "edits.base",
     "Estimate": "estimation.results",
+    "Estimator": "estimation.estimators.base",
+    "FOREIGN": "edits.base",
     "InputError": "checks",
     "Pivots": "watermark.pivots",
+    "Scheme": "watermark.schemes.base",
     "TextEstimator": "documents.texts",
     "Watermark": "watermark.scoring",
     "estimate": "estimation.api",

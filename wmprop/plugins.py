@@ -1,6 +1,6 @@
-"""Finds schemes, edits and estimators: each is the one class in the file of its name."""
+"""Makes schemes, edits and estimators. A built-in is the one class in the file of its name; a user's is an object."""
 
-import dataclasses
+import inspect
 import pkgutil
 from functools import cache
 from importlib import import_module
@@ -9,6 +9,7 @@ from typing import Any
 from wmprop.checks import InputError, choice
 
 PACKAGES = {"method": "wmprop.watermark.schemes", "edit": "wmprop.edits", "estimator": "wmprop.estimation.estimators"}
+BASES = {"method": "Scheme", "edit": "Edit", "estimator": "Estimator"}
 
 
 @cache
@@ -17,12 +18,29 @@ def names(kind: str) -> list[str]:
     return sorted(module.name for module in modules if module.name != "base")
 
 
-def build(kind: str, name: str, options: dict[str, Any]) -> Any:
+def base_of(kind: str) -> type:
+    return getattr(import_module(f"{PACKAGES[kind]}.base"), BASES[kind])
+
+
+def built_in(kind: str, name: str) -> type:
     module = import_module(f"{PACKAGES[kind]}.{choice(kind, name, names(kind))}")
     (plugin,) = (
-        item for item in vars(module).values() if isinstance(item, type) and item.__module__ == module.__name__
+        item
+        for item in vars(module).values()
+        if isinstance(item, type) and issubclass(item, base_of(kind)) and item.__module__ == module.__name__
     )
-    return configure(plugin, name, options)
+    return plugin
+
+
+def build(kind: str, given: Any, options: dict[str, Any]) -> Any:
+    """From a built-in's name and its options, or from an object, which holds its own."""
+    if isinstance(given, str):
+        return configure(built_in(kind, given), given, options)
+    if not isinstance(given, base_of(kind)):
+        raise InputError(f"{kind} must be a name or an instance of wmprop.{BASES[kind]}, not {given!r}")
+    if options:
+        raise InputError(f"{name_of(given)} is an object and holds its own options, so drop {', '.join(options)}")
+    return given
 
 
 def name_of(plugin: Any) -> str:
@@ -32,9 +50,12 @@ def name_of(plugin: Any) -> str:
 
 
 def configure(plugin: type, name: str, options: dict[str, Any]) -> Any:
-    """Create a dataclass from options, refusing those that it does not have."""
-    known = [field.name for field in dataclasses.fields(plugin)]
-    for option in options:
-        if option not in known:
-            raise InputError(f"{name} has no option {option!r}; it takes {', '.join(known) or 'none'}")
+    """Create an object from options, refusing those that it does not have."""
+    signature = inspect.signature(plugin)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        unknown = [option for option in options if option not in signature.parameters]
+        problem = f"has no option {unknown[0]!r}" if unknown else f"is {error}"
+        raise InputError(f"{name} {problem}; it takes {', '.join(signature.parameters) or 'none'}") from None
     return plugin(**options)

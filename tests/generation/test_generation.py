@@ -7,8 +7,9 @@ from tokenizers import Tokenizer, models
 
 import wmprop
 from wmprop import plugins
-from wmprop.generation.api import sample_prompts
-from wmprop.generation.loop import Request, Sampling, decode
+from wmprop.generation.loop import decode
+from wmprop.generation.prompts import sample_prompts
+from wmprop.generation.requests import Request, Sampling
 from wmprop.generation.synthetic import Synthetic
 
 PROMPTS = [np.array(prompt) for prompt in ([5, 6, 7, 8, 9, 10, 11], [12, 13], [14])]
@@ -16,8 +17,11 @@ GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def stepped_logits(source, prompts, continuation):
-    steps = source.steps(prompts, None, len(continuation) + 1)
-    found = [next(steps), *(steps.send(np.full(len(prompts), token)) for token in continuation)]
+    batch = source.start(prompts, None, len(continuation) + 1)
+    found = [batch.logits()]
+    for token in continuation:
+        batch.append(np.full(len(prompts), token))
+        found.append(batch.logits())
     found = [torch.as_tensor(logits).cpu() for logits in found]
     return torch.stack([one.view(torch.bfloat16) if one.dtype == torch.uint16 else one for one in found], 1).float()
 
@@ -109,12 +113,21 @@ def test_a_folder_loads_also_when_spread_over_devices(tmp_path):
     assert np.array_equal(*(wmprop.generate(source, PROMPTS, key=1, length=9).tokens for source in sources))
 
 
+def test_gemma_3_with_its_nested_config_generates_and_replays(tmp_path):
+    tiny("gemma3").save_pretrained(tmp_path)
+    source = wmprop.load_model(tmp_path, dtype="float32")
+    assert (source.vocabulary, source.banned.tolist(), source.start_token) == (300, [2, 3], 1)
+    corpus = wmprop.generate(source, PROMPTS, key=1, length=150)
+    replayed = wmprop.replay(source, corpus.tokens, key=1, prompts=PROMPTS)
+    assert wmprop.estimate(replayed, estimator="replay").proportion > 0.95
+
+
 def test_running_out_of_memory_shrinks_the_batch():
     class Cramped(Synthetic):
-        def steps(self, prompts, seeds, length):
+        def start(self, prompts, seeds, length):
             if len(prompts) > 3:
                 torch.empty(2**60, dtype=torch.uint8)
-            return super().steps(prompts, seeds, length)
+            return super().start(prompts, seeds, length)
 
     prompts = np.arange(20)[:, None]
     assert np.array_equal(
@@ -131,7 +144,7 @@ def test_sampled_prompts_are_distinct_also_from_the_corpus():
 
 @pytest.mark.parametrize("dominance", [0.1, 0.6, 0.9])
 def test_synthetic_distributions_follow_the_paper(dominance):
-    chances = np.exp(next(Synthetic(dominance).steps([[0]] * 1000, np.arange(1000), 1)))
+    chances = np.exp(Synthetic(dominance).start([[0]] * 1000, np.arange(1000), 1).logits())
     assert np.allclose(chances.sum(1), 1, atol=1e-4)
     assert chances.max(1).mean() == pytest.approx((1 - dominance) / 2, abs=0.025)
     assert chances.max() < 1 - dominance + 1e-6
@@ -147,6 +160,7 @@ def test_synthetic_distributions_follow_the_paper(dominance):
         ({"prompts": [[60_000]]}, "only 50257"),
         ({"prompts": []}, "at least one prompt"),
         ({"temprature": 1}, "no option"),
+        ({"keying": "paper"}, "can only score"),
     ],
 )
 def test_bad_input_is_named(model, options, message):

@@ -11,8 +11,8 @@ from wmprop.checks import InputError, integer, number
 from wmprop.cli import common
 from wmprop.documents.files import read_texts
 from wmprop.generation import api
-from wmprop.generation.loop import Sampling
-from wmprop.generation.source import check_context
+from wmprop.generation.prompts import prompts_for
+from wmprop.generation.requests import Sampling
 from wmprop.watermark.scoring import Watermark
 
 
@@ -34,8 +34,7 @@ def write_documents(
     source: Any = api.load_model(options.model)
     if getattr(source, "tokenizer", None) is None:
         raise InputError(f"{options.model} has no tokenizer, so it cannot write text")
-    prompts = api.encode(source, texts) if texts else api.sample_prompts(source, count, 32, options.seed, "corpus")
-    check_context(source.context, max(map(len, prompts)), length)
+    prompts = prompts_for(source, texts or count, length, options.seed)
     if watermark.keying == "transformers":
         scorer: Any = watermark.scheme
         return (

@@ -1,7 +1,6 @@
 """What an edit provides, and the truth that follows from any edit. An edit's dataclass fields are its options."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 FOREIGN = -1
 
 
-@dataclass(frozen=True)
 class Edit(ABC):
     needs_filler: ClassVar[bool] = False
     """Whether `apply` must be given real unwatermarked text; otherwise the filler is random tokens."""

@@ -15,10 +15,11 @@ from wmprop.watermark.pivots import Pivots
 NOTHING_SCORED = "no position is scored: the text is empty, or no longer than the context width"
 
 
-def estimate(pivots: Any, reference: Any = None, estimator: str = "adaptive", **options: Any) -> Estimate:
+def estimate(pivots: Any, reference: Any = None, estimator: str | Estimator = "adaptive", **options: Any) -> Estimate:
     """The watermarked share of all scored positions together.
 
-    `reference` is watermarked pivots, a reference file, or a list of either. `options` go to the estimator.
+    `reference` is watermarked pivots, a reference file, or a list of either. `estimator` is a built-in's name, to
+    which `options` go, or an `Estimator` of your own.
     """
     chosen, pivots, reference = prepare(pivots, reference, estimator, options)
     if not pivots.scored_tokens:
@@ -26,14 +27,19 @@ def estimate(pivots: Any, reference: Any = None, estimator: str = "adaptive", **
     return run(chosen, pivots, reference)
 
 
-def estimate_each(pivots: Any, reference: Any = None, estimator: str = "adaptive", **options: Any) -> list[Estimate]:
+def estimate_each(
+    pivots: Any, reference: Any = None, estimator: str | Estimator = "adaptive", **options: Any
+) -> list[Estimate]:
     """One estimate for each document. A document with no scored position is declined."""
     chosen, pivots, reference = prepare(pivots, reference, estimator, options)
     return [run(chosen, pivots[index], reference) for index in range(len(pivots))]
 
 
-def prepare(pivots: Any, reference: Any, name: str, options: dict[str, Any]) -> tuple[Estimator, Pivots, Any]:
-    estimator, pivots = plugins.build("estimator", name, options), Pivots.of(pivots)
+def prepare(
+    pivots: Any, reference: Any, given: str | Estimator, options: dict[str, Any]
+) -> tuple[Estimator, Pivots, Any]:
+    estimator, pivots = plugins.build("estimator", given, options), Pivots.of(pivots)
+    name = plugins.name_of(estimator)
     if reference is None and estimator.needs_reference:
         raise InputError(f"{name} needs a reference: pivots of text that is known to be watermarked")
     if pivots.replayed is None and estimator.needs_replay:
@@ -48,5 +54,7 @@ def run(estimator: Estimator, pivots: Pivots, reference: Reference | None) -> Es
     if not pivots.scored_tokens:
         return replace(Estimate.declined(NOTHING_SCORED), p_value=1.0)
     result, common = estimator.estimate(pivots, reference), p_value(pivots)
+    if not isinstance(result, Estimate):
+        raise InputError(f"{plugins.name_of(estimator)} must return a wmprop.Estimate, not {type(result).__name__}")
     either = common if math.isnan(result.p_value) else min(1.0, 2 * common, 2 * result.p_value)  # Bonferroni
     return replace(result, p_value=either, scored_tokens=pivots.scored_tokens)

@@ -17,7 +17,7 @@ from wmprop import hub
 from wmprop.checks import InputError, choice
 from wmprop.generation import fast_path
 from wmprop.generation.kernels import cpu
-from wmprop.generation.source import Source, Steps
+from wmprop.generation.source import Continuation, Source
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 KERNELS = {"cpu": "cpu", "torch": "device", "triton": "triton_kernels"}
@@ -44,9 +44,9 @@ class LanguageModel(Source):
         spread = device == "auto"
         place = torch.device(device if device and not spread else "cuda" if torch.cuda.is_available() else "cpu")
         number_type = choose_dtype(dtype, place)
-        small = hub.describe(name, revision).parameters < SMALL_MODEL
         transformers.logging.disable_progress_bar()
         try:
+            small = _count_parameters(name, revision) < SMALL_MODEL
             model = transformers.AutoModelForCausalLM.from_pretrained(
                 name,
                 revision=revision,
@@ -55,7 +55,10 @@ class LanguageModel(Source):
                 trust_remote_code=False,
             )
         except (OSError, ValueError) as error:
-            raise InputError(f"cannot load {name!r} as a causal language model: {str(error).splitlines()[0]}") from None
+            reason = str(error).splitlines()[0]
+            raise InputError(
+                f"{name!r} is neither a folder nor a model of the hub that writes text: {reason}"
+            ) from None
         tokenizer = None
         with suppress(InputError):  # a model without one still takes token ids
             tokenizer = hub.load_tokenizer(name, revision)
@@ -98,7 +101,7 @@ class LanguageModel(Source):
         self.vocabulary = min(
             config.vocab_size, self.tokenizer.get_vocab_size() if self.tokenizer else config.vocab_size
         )
-        declared = [getattr(owner, "eos_token_id", None) for owner in (config, model.generation_config)]
+        declared = [getattr(owner, "eos_token_id", None) for owner in (config, model.config, model.generation_config)]
         ends = {int(end) for ids in declared if ids is not None for end in np.ravel(ids) if 0 <= end < self.vocabulary}
         self.banned = np.array(sorted(ends), np.int64)
         start = getattr(config, "bos_token_id", None)
@@ -121,45 +124,65 @@ class LanguageModel(Source):
         per_document = self.dtype.itemsize * (cache + 20 * width * prompt_length) + 64 * self.config.vocab_size
         return int(np.clip(free * self.memory_share / per_document, 1, self.batch_limit))
 
-    def _forward(self, **inputs: Any) -> torch.Tensor:
+    def forward(self, keep: int, **inputs: Any) -> torch.Tensor:
+        """(texts, keep, logits): what follows each text's last `keep` tokens."""
+        if "logits_to_keep" in self.accepts:
+            inputs["logits_to_keep"] = keep
         with torch.inference_mode():
-            return self.model(**inputs).logits
+            return self.model(**inputs).logits[:, -keep:]
 
-    def _for_ops(self, logits: torch.Tensor) -> Any:
+    def for_ops(self, logits: torch.Tensor) -> Any:
         if self.ops is not cpu:
             return logits
         return fast_path.as_numpy((logits if logits.dtype == torch.bfloat16 else logits.float()).contiguous())
 
-    def _share_threads(self) -> None:
-        threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        torch.set_num_threads(threads)  # Numba's start-up resets the OpenMP setting that both use
-
-    def steps(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Steps:
-        self._share_threads()
-        end = max(map(len, prompts))
-        ids, real = np.full((len(prompts), end + length), self.start_token), np.ones((len(prompts), end + length), int)
-        for row, prompt in enumerate(prompts):
-            ids[row, end - len(prompt) : end], real[row, : end - len(prompt)] = prompt, 0
-        mask = torch.from_numpy(real).to(self.device)
-        positions = (mask.cumsum(1) - 1).clamp(min=0)
-        cache = fast_path.cache_argument(self.model, end + length)
-        fixed = {
-            "use_cache": bool(cache),
-            **cache,
-            **({"logits_to_keep": 1} if "logits_to_keep" in self.accepts else {}),
-        }
-        start, padded = 0, not real.all()
-        for _ in range(length):
-            inputs = {"input_ids": torch.from_numpy(ids[:, start:end].copy()).to(self.device)}
-            if padded:
-                inputs |= {"attention_mask": mask[:, :end], "position_ids": positions[:, start:end]}
-            ids[:, end] = yield self._for_ops(self._forward(**inputs, **fixed)[:, -1])
-            start, end = end if cache else 0, end + 1
+    def start(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Continuation:
+        _share_threads()
+        return _CachedContinuation(self, prompts, length)
 
     def logits_after(self, tokens: np.ndarray, keep: int) -> Any:
-        """The logits that follow each of the last `keep` tokens of one text."""
-        self._share_threads()
-        inputs = {"logits_to_keep": keep} if "logits_to_keep" in self.accepts else {}
+        """(keep, logits): what follows each of the last `keep` tokens of one text."""
+        _share_threads()
         ids = torch.tensor(tokens[None], device=self.device)
-        return self._for_ops(self._forward(input_ids=ids, use_cache=False, **inputs)[0, -keep:])
+        return self.for_ops(self.forward(keep, input_ids=ids, use_cache=False)[0])
+
+
+class _CachedContinuation(Continuation):
+    """Prompts are padded on the left, so that all documents write the same column."""
+
+    def __init__(self, source: LanguageModel, prompts: Sequence[np.ndarray], length: int) -> None:
+        self.source = source
+        self.cached, self.written = 0, max(map(len, prompts))  # counts of columns
+        shape = len(prompts), self.written + length
+        self.ids, real = np.full(shape, source.start_token), np.ones(shape, int)
+        for row, prompt in enumerate(prompts):
+            padding = self.written - len(prompt)
+            self.ids[row, padding : self.written], real[row, :padding] = prompt, 0
+        self.padded = not real.all()
+        self.mask = torch.from_numpy(real).to(source.device)
+        self.positions = (self.mask.cumsum(1) - 1).clamp(min=0)
+        self.cache = fast_path.cache_argument(source.model, shape[1])
+
+    def logits(self) -> Any:
+        new = slice(self.cached, self.written)
+        inputs = {"input_ids": torch.from_numpy(self.ids[:, new].copy()).to(self.source.device)}
+        if self.padded:
+            inputs |= {"attention_mask": self.mask[:, : self.written], "position_ids": self.positions[:, new]}
+        return self.source.for_ops(self.source.forward(1, use_cache=bool(self.cache), **self.cache, **inputs)[:, 0])
+
+    def append(self, tokens: np.ndarray) -> None:
+        self.ids[:, self.written] = tokens
+        self.cached = self.written if self.cache else 0
+        self.written += 1
+
+
+def _share_threads() -> None:
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(threads)  # Numba's start-up resets the OpenMP setting that both use
+
+
+def _count_parameters(name: str, revision: str | None) -> int:
+    config = transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    with torch.device("meta"):
+        return transformers.AutoModelForCausalLM.from_config(config).num_parameters()

@@ -1,153 +1,144 @@
 """The decode loop: one for every scheme, source and device."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from wmprop.checks import integer, number
+from wmprop.generation.requests import Request
 from wmprop.generation.source import Source
 from wmprop.watermark import keyed, repeats
 from wmprop.watermark.schemes.base import Scheme
-from wmprop.watermark.scoring import Watermark
 
 COIN, NOISE = 0, 1  # purposes of private states
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """Applied before the watermark, in this order. A `top_k` of 0 keeps every token."""
-
-    temperature: float = 1.0
-    top_k: int = 0
-    top_p: float = 1.0
-
-    def __post_init__(self) -> None:
-        number("temperature", self.temperature, 0.001, 1000)
-        integer("top_k", self.top_k, 0)
-        number("top_p", self.top_p, 0.001, 1)
+NO_TOKEN = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
-    """One document. Its text depends on these fields alone, so unlike requests can share a batch."""
-
-    prompt: np.ndarray
-    seed: int
-    sampling: Sampling
-    watermark: Watermark | None = None
-    epsilon: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Corpus:
-    """One row for each document, without the prompt."""
+class Decoded:
+    """(documents, length) each, without the prompts."""
 
     tokens: np.ndarray
     watermarked: np.ndarray
-    pivots: np.ndarray
-    """As the generator saw them, with the prompt as context; NaN where a context was short."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """What one token of every document is drawn from. Each array has a row for each document of the batch."""
+
+    logits: Any
+    history: np.ndarray
+    """The latest tokens; NO_TOKEN before the start of a short prompt."""
+    coins: np.ndarray
+    """Uniform; a token is watermarked where its coin is below epsilon."""
+    noise: np.ndarray
+    """States without the key."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    rows: np.ndarray
+    tokens: Any
+    """Still on the source's device."""
+    watermarked: bool
 
 
 class _Group:
     """The rows of a batch that share a watermark and a truncation."""
 
-    def __init__(self, rows: list[int], requests: Sequence[Request], length: int) -> None:
-        self.rows = np.array(rows)
+    def __init__(self, source: Source, rows: list[int], requests: Sequence[Request], length: int) -> None:
+        self.source, self.rows = source, np.array(rows)
         self.watermark, self.sampling = requests[rows[0]].watermark, requests[rows[0]].sampling
         self.epsilons = np.array([requests[row].epsilon for row in rows])
+        self.scales = np.array([1 / request.sampling.temperature for request in requests], np.float32)
         self.seen = np.zeros((len(rows), repeats.table_size(length)), np.uint64)
 
-    def choose(self, history: np.ndarray, coins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The contexts, and which rows to watermark: those whose coin says so and whose context is full and new."""
+    def draw(self, step: _Step) -> list[_Draw]:
+        marked = self._to_watermark(step)
+        plain = [self._draw_plain(step, rows) for rows in self._chunks(self.rows[~marked])]
+        return plain + [self._draw_watermarked(step, rows) for rows in self._chunks(self.rows[marked])]
+
+    def _to_watermark(self, step: _Step) -> np.ndarray:
+        """The rows whose coin says so, and whose context is full and new."""
         if self.watermark is None:
-            return np.empty((len(self.rows), 1), np.int64), np.zeros(len(self.rows), bool)
-        contexts = np.ascontiguousarray(history[self.rows, -self.watermark.context_width :])
-        fresh = repeats.remember(self.seen, repeats.fingerprints(contexts)) & (contexts[:, 0] >= 0)
-        return contexts, fresh & (coins[self.rows] < self.epsilons)
+            return np.zeros(len(self.rows), bool)
+        contexts = np.ascontiguousarray(step.history[self.rows, -self.watermark.context_width :])
+        new = repeats.remember(self.seen, repeats.fingerprints(contexts))
+        return new & (contexts[:, 0] != NO_TOKEN) & (step.coins[self.rows] < self.epsilons)
 
-    def draw(
-        self,
-        source: Source,
-        logits: Any,
-        scales: np.ndarray,
-        noise: np.ndarray,
-        contexts: np.ndarray,
-        marked: np.ndarray,
-    ) -> Iterator[tuple[np.ndarray, Any]]:
-        ops, chunk = source.ops, max(1, source.ops.CHUNK_LOGITS // source.vocabulary)
-        truncation = int(self.sampling.top_k), float(self.sampling.top_p)
-        for watermark, members in ((self.watermark, np.flatnonzero(marked)), (None, np.flatnonzero(~marked))):
-            for start in range(0, len(members), chunk):
-                part = members[start : start + chunk]
-                rows = self.rows[part]
-                prepared = ops.prepare(logits, rows, scales[rows], source.vocabulary, source.banned, *truncation)
-                if watermark is None:
-                    yield rows, ops.gumbel_argmax(prepared, noise[rows])
-                else:
-                    assert isinstance(watermark.scheme, Scheme)
-                    yield rows, watermark.scheme.sample(ops, prepared, watermark.key, contexts[part], noise[rows])
+    def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = max(1, self.source.ops.CHUNK_LOGITS // self.source.vocabulary)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def _prepared(self, step: _Step, rows: np.ndarray) -> Any:
+        source, top_k, top_p = self.source, int(self.sampling.top_k), float(self.sampling.top_p)
+        return source.ops.prepare(step.logits, rows, self.scales[rows], source.vocabulary, source.banned, top_k, top_p)
+
+    def _draw_plain(self, step: _Step, rows: np.ndarray) -> _Draw:
+        return _Draw(rows, self.source.ops.gumbel_argmax(self._prepared(step, rows), step.noise[rows]), False)
+
+    def _draw_watermarked(self, step: _Step, rows: np.ndarray) -> _Draw:
+        watermark = self.watermark
+        assert watermark is not None and isinstance(watermark.scheme, Scheme)
+        contexts = np.ascontiguousarray(step.history[rows, -watermark.context_width :])
+        logits = self._prepared(step, rows)
+        return _Draw(
+            rows, watermark.scheme.sample(self.source.ops, logits, watermark.key, contexts, step.noise[rows]), True
+        )
 
 
-def _decode_batch(source: Source, requests: Sequence[Request], length: int) -> tuple[np.ndarray, ...]:
+def _groups(source: Source, requests: Sequence[Request], length: int) -> list[_Group]:
     members = defaultdict(list)
     for row, request in enumerate(requests):
         members[request.watermark, request.sampling.top_k, request.sampling.top_p].append(row)
-    groups = [_Group(rows, requests, length) for rows in members.values()]
+    return [_Group(source, rows, requests, length) for rows in members.values()]
+
+
+def _decode_batch(source: Source, requests: Sequence[Request], length: int) -> Decoded:
+    groups, seeds = _groups(source, requests, length), np.array([request.seed for request in requests])
     lead = max(group.watermark.context_width if group.watermark else 1 for group in groups)
-    history = np.full((len(requests), lead + length), -1)
+    history = np.full((len(requests), lead + length), NO_TOKEN)
     for row, request in enumerate(requests):
         history[row, max(0, lead - len(request.prompt)) : lead] = request.prompt[-lead:]
-    seeds = np.array([request.seed for request in requests])
-    scales = np.array([1 / request.sampling.temperature for request in requests], np.float32)
-    watermarked, pivots = np.zeros((len(requests), length), bool), np.full((len(requests), length), np.nan)
+    decoded = Decoded(history[:, lead:], np.zeros((len(requests), length), bool))
 
-    steps = source.steps([request.prompt for request in requests], seeds, length)
-    for step in range(length):
-        logits = steps.send(history[:, lead + step - 1]) if step else next(steps)
-        coins = keyed.uniforms(keyed.private_states(seeds, step, COIN), 0)
-        noise = keyed.private_states(seeds, step, NOISE)
-        choices = [(group, *group.choose(history[:, : lead + step], coins)) for group in groups]
-        drawn = [part for group, *choice in choices for part in group.draw(source, logits, scales, noise, *choice)]
-        tokens = history[:, lead + step]
-        tokens[np.concatenate([rows for rows, _ in drawn])] = source.ops.to_host([part for _, part in drawn])
-        for group, contexts, marked in choices:
-            if group.watermark:
-                values = group.watermark.scheme.pivots(group.watermark.key, contexts, tokens[group.rows])
-                watermarked[group.rows, step] = marked
-                pivots[group.rows, step] = np.where(contexts[:, 0] >= 0, values, np.nan)
-    return history[:, lead:], watermarked, pivots
+    continuation = source.start([request.prompt for request in requests], seeds, length)
+    for position in range(length):
+        coins = keyed.uniforms(keyed.private_states(seeds, position, COIN), 0)
+        noise = keyed.private_states(seeds, position, NOISE)
+        step = _Step(continuation.logits(), history[:, position : position + lead], coins, noise)
+        draws = [draw for group in groups for draw in group.draw(step)]
+        rows = np.concatenate([draw.rows for draw in draws])
+        decoded.tokens[rows, position] = source.ops.to_host([draw.tokens for draw in draws])  # one wait for a GPU
+        for draw in draws:
+            decoded.watermarked[draw.rows, position] = draw.watermarked
+        continuation.append(decoded.tokens[:, position])
+    return decoded
 
 
-def in_batches(source: Source, count: int, size: int, run: Callable[[slice], None]) -> None:
-    """Call `run` on even slices of at most `size`. When memory runs out, the source's batches shrink for good."""
-    done = 0
-    while done < count:
-        batches = -(-(count - done) // min(size, source.batch_limit))
-        batch = -(-(count - done) // batches)
-        try:
-            run(slice(done, done + batch))
-            done += batch
-        except (MemoryError, RuntimeError) as error:
-            # torch raises a plain RuntimeError when the CPU's allocator fails.
-            if batch == 1 or not (isinstance(error, MemoryError) or "memory" in str(error).lower()):
-                raise
-            source.batch_limit = batch // 2
-
-
-def decode(source: Source, requests: Sequence[Request], length: int, batch_size: int | None = None) -> Corpus:
-    shape = (len(requests), length)
-    corpus = Corpus(np.empty(shape, np.int64), np.empty(shape, bool), np.empty(shape))
+def decode(source: Source, requests: Sequence[Request], length: int, batch_size: int | None = None) -> Decoded:
+    """Writes `length` tokens for each request, in even batches. When memory runs out, batches shrink for good."""
+    decoded = Decoded(np.empty((len(requests), length), np.int64), np.empty((len(requests), length), bool))
     lengths = np.array([len(request.prompt) for request in requests])
     order = np.argsort(lengths, kind="stable")  # prompts of like length need the least padding
-    for rows in [order] if source.pads else [np.flatnonzero(lengths == one) for one in np.unique(lengths)]:
+    for left in [order] if source.pads else [np.flatnonzero(lengths == one) for one in np.unique(lengths)]:
+        size = batch_size or source.batch_size(int(lengths[left].max()), length)
+        while len(left):
+            rows = np.array_split(left, -(-len(left) // min(size, source.batch_limit)))[0]
+            try:
+                batch = _decode_batch(source, [requests[row] for row in rows], length)
+            except (MemoryError, RuntimeError) as error:
+                if len(rows) == 1 or not _is_out_of_memory(error):
+                    raise
+                source.batch_limit = len(rows) // 2
+            else:
+                decoded.tokens[rows], decoded.watermarked[rows] = batch.tokens, batch.watermarked
+                left = left[len(rows) :]
+    return decoded
 
-        def run(window: slice, rows: np.ndarray = rows) -> None:
-            batch = rows[window]
-            decoded = _decode_batch(source, [requests[row] for row in batch], length)
-            corpus.tokens[batch], corpus.watermarked[batch], corpus.pivots[batch] = decoded
 
-        in_batches(source, len(rows), batch_size or source.batch_size(int(lengths[rows].max()), length), run)
-    return corpus
+def _is_out_of_memory(error: Exception) -> bool:
+    # torch raises a plain RuntimeError when the CPU's allocator fails.
+    return isinstance(error, MemoryError) or "memory" in str(error).lower()

@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wmprop import ragged
 from wmprop.checks import InputError
-from wmprop.generation.api import encode, load_model
+from wmprop.generation.api import load_model
+from wmprop.generation.prompts import encode
 from wmprop.watermark import keyed
 from wmprop.watermark.pivots import REPLAY_TEMPERATURES, Pivots
 from wmprop.watermark.scoring import Watermark
@@ -36,7 +37,7 @@ def check_replayable(watermark: Watermark) -> None:
 def replay_documents(
     source: Any, watermark: Watermark, documents: list[np.ndarray], prompts: list[np.ndarray] | None = None
 ) -> np.ndarray:
-    """By position and temperature: the token's log-odds, and its best rival's Gumbel score. NaN where there is none."""
+    """(positions, temperatures, 2): the token's log-odds, and its best rival's Gumbel score. NaN without a context."""
     if not hasattr(source, "logits_after"):
         raise InputError("replay needs a language model")
     if max((document.max(initial=0) for document in documents), default=0) >= source.config.vocab_size:

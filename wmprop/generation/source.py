@@ -1,7 +1,7 @@
 """What the decode loop needs from a source of next-token logits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -9,8 +9,17 @@ import numpy as np
 
 from wmprop.checks import InputError
 
-# Yields each step's logits, and is sent the tokens that were drawn from them.
-Steps = Generator[Any, np.ndarray, None]
+
+class Continuation(ABC):
+    """A batch of documents as a source writes them, one token of each at a time."""
+
+    @abstractmethod
+    def logits(self) -> Any:
+        """(documents, at least the vocabulary): for the next token, in the form that the source's `ops` take."""
+
+    @abstractmethod
+    def append(self, tokens: np.ndarray) -> None:
+        """(documents,): the tokens that were drawn from those logits."""
 
 
 class Source(ABC):
@@ -27,7 +36,7 @@ class Source(ABC):
     batch_limit: int = 1024
 
     @abstractmethod
-    def steps(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Steps: ...
+    def start(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Continuation: ...
 
     def batch_size(self, prompt_length: int, length: int) -> int:
         return self.batch_limit

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wmprop.generation.loop import Sampling
+from wmprop.generation.requests import Sampling
 from wmprop.watermark import keyed
 
 # A long text is read in windows of this many tokens, each starting with some that the last one has done.

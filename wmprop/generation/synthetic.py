@@ -7,7 +7,7 @@ from numba import njit
 
 from wmprop.checks import integer, number
 from wmprop.generation.kernels import cpu
-from wmprop.generation.source import Source, Steps
+from wmprop.generation.source import Continuation, Source
 from wmprop.watermark import keyed
 from wmprop.watermark.keyed import to_uniform, vocabulary_words
 
@@ -56,8 +56,20 @@ class Synthetic(Source):
         self.vocabulary = integer("vocabulary", vocabulary, 2 * LONGEST_HEAD, 1_000_000)
         self.batch_limit = min(1024, 2**25 // self.vocabulary)
 
-    def steps(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Steps:
-        logits = np.empty((len(prompts), self.vocabulary), np.float32)
-        for position in range(length):
-            _fill(logits, keyed.private_states(seeds, position, DISTRIBUTION), self.dominance)
-            yield logits
+    def start(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Continuation:
+        return _Simulation(self, seeds)
+
+
+class _Simulation(Continuation):
+    """A distribution depends on the document's seed and the position, and not on the text."""
+
+    def __init__(self, source: Synthetic, seeds: np.ndarray) -> None:
+        self.dominance, self.seeds, self.position = source.dominance, seeds, 0
+        self.buffer = np.empty((len(seeds), source.vocabulary), np.float32)
+
+    def logits(self) -> np.ndarray:
+        _fill(self.buffer, keyed.private_states(self.seeds, self.position, DISTRIBUTION), self.dominance)
+        return self.buffer
+
+    def append(self, tokens: np.ndarray) -> None:
+        self.position += 1

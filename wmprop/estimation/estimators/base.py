@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from wmprop.estimation.references import Reference
@@ -10,11 +9,13 @@ from wmprop.estimation.results import Estimate
 from wmprop.watermark.pivots import Pivots
 
 
-@dataclass(frozen=True)
 class Estimator(ABC):
     needs_reference: ClassVar[bool] = False
+    """Whether it cannot do without a reference."""
     uses_reference: ClassVar[bool] = False
+    """Whether it takes one where there is one. With neither flag, a sweep gives it none."""
     needs_replay: ClassVar[bool] = False
+    """Whether it reads `pivots.replayed`."""
 
     @abstractmethod
     def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
