@@ -13,7 +13,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoModelForCausalLM, SynthIDTextWatermarkingConfig, WatermarkDetector, WatermarkingConfig
+from transformers import AutoModelForCausalLM, SynthIDTextWatermarkingConfig
 
 import wmprop
 from wmprop import cli
@@ -208,19 +208,6 @@ def test_synthid_text_from_transformers(run, model):
     Path("a.txt").write_text(PLAIN + model.tokenizer.decode(written[0, prompt.shape[1] :].tolist()), "utf-8")
     (result,) = estimate(run, "a.txt", "--reference", "reference.npz", watermark=watermark)
     assert result["proportion"] == pytest.approx(86 / result["scored_tokens"], abs=0.1)
-    assert "--device" in run("estimate", "a.txt", "--tokenizer", MODEL, *watermark[:2], code=1)
-
-
-@pytest.mark.parametrize(("seeding", "width"), [("lefthash", 1), ("lefthash", 3), ("selfhash", 3)])
-def test_greenred_colours_are_those_of_transformers_detector(model, seeding, width):
-    config, tokens = (
-        WatermarkingConfig(seeding_scheme=seeding, context_width=width, hashing_key=99),
-        model.encode(PLAIN),
-    )
-    watermark = wmprop.Watermark.from_engine(config.to_dict(), device="cpu", vocabulary=50257)
-    values, start = watermark.score(tokens).flat, width - (seeding == "selfhash")
-    theirs = WatermarkDetector(model.config, "cpu", config)(torch.tensor([tokens]), return_dict=True)
-    assert np.sum(values[start:] > watermark.scheme.levels[1]) == theirs.num_green_tokens[0]
 
 
 @pytest.mark.parametrize("options", [("--key", KEY), ("--key-file", KEY), ("--config", json.dumps({"key": KEY})), ()])

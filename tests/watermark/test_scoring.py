@@ -12,6 +12,7 @@ from scipy import stats
 import wmprop
 from wmprop import plugins
 from wmprop.estimation.stats.significance import distinct
+from wmprop.watermark import scoring
 from wmprop.watermark.schemes.dual_key_gumbel import derive_keys
 
 METHODS = plugins.names("method")
@@ -96,3 +97,10 @@ wmprop.estimate(wmprop.score(range(500), key=1, keying="paper"))
 print(sorted({"torch", "transformers", "ray", "mlflow", "hydra"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_repeats_in_a_very_long_document_are_found_in_parts(monkeypatch):
+    documents = np.random.default_rng(0).integers(7, size=(2, 3000))
+    expected = wmprop.score(documents, key=1).flat_scored
+    monkeypatch.setattr(scoring, "MOST_IN_TABLE", 500)
+    assert np.array_equal(wmprop.score(documents, key=1).flat_scored, expected)

@@ -1,7 +1,8 @@
 """A watermark (scheme, key and context width), and scoring from tokens alone."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import import_module
 from numbers import Integral
 from typing import Any
@@ -12,14 +13,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wmprop import plugins, ragged
 from wmprop.checks import InputError, choice, integer
 from wmprop.watermark import repeats
+from wmprop.watermark.keyings.base import Keying
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.schemes.base import Scheme, Scorer
 
 MAX_CONTEXT_WIDTH = 1024
 CHUNK = 2**15
-# Other engines' keyings, which can be scored but not generated with.
+# Repeats are sought among this many positions at a time, which bounds the memory of a very long document.
+MOST_IN_TABLE = 2**22
+# Other engines' keyings. Those that are a `Scheme` can be generated with too.
 FOREIGN_SCORERS = {
     "paper": {"gumbel": "paper.PaperGumbel"},
+    "sglang": {"gumbel": "sglang_gumbel.SglangGumbel", "synthid": "sglang_synthid.SglangSynthId"},
     "transformers": {"synthid": "transformers_synthid.SynthId", "greenred": "transformers_greenred.GreenRed"},
 }
 
@@ -31,6 +36,12 @@ class Watermark:
     context_width: int
     scheme: Scorer
     key: Any = field(repr=False)
+    others: tuple["Watermark", ...] = ()
+    """The other keyings that an engine's JSON fits. A `TextEstimator` tries them too."""
+    undecided: bool = False
+    """Whether this keying is a mere guess among them, so that `score` must refuse."""
+    untried: str = ""
+    """Why a keying that the JSON fits is missing from `others`."""
 
     @classmethod
     def create(
@@ -52,42 +63,80 @@ class Watermark:
         if not all(isinstance(one, Integral) and not isinstance(one, bool) and 0 <= int(one) < 2**64 for one in keys):
             raise InputError("the key must be a whole number from 0 to 2^64 - 1")  # the value may be a secret
         width = integer("context_width", context_width, 1, MAX_CONTEXT_WIDTH)
-        return cls(method, keying, width, scheme, tuple(map(int, keys)) if scheme.several_keys else int(key))
+        key = tuple(map(int, keys)) if scheme.several_keys else int(key)
+        return cls(method, keying, width, scheme, scheme.checked_key(key) if isinstance(scheme, Keying) else key)
 
     @classmethod
-    def from_engine(cls, config: dict[str, Any], **options: Any) -> "Watermark":
-        """From the JSON that vLLM's `--watermark-config` or transformers' `watermarking_config` takes.
+    def from_engine(cls, config: dict[str, Any], *, engine: str | None = None, **known: Any) -> "Watermark":
+        """From the JSON that `--watermark-config` of vLLM or SGLang, or transformers' `watermarking_config`, takes.
 
-        transformers' need `device`, the kind that generated the text, and its green-red also needs `vocabulary`.
+        A JSON can fit several keyings. `engine`, `device` (the kind that generated the text) and `gpu_threads` narrow
+        them. `key` serves where the JSON holds none, and transformers' green-red needs `vocabulary`.
         """
-        from wmprop.watermark.keyings.configs import translate
+        from wmprop.watermark.keyings.configs import Known, translate
 
-        return cls.create(**translate(config, **options))
+        found, refusals = [], []
+        for arguments in translate(config, engine, Known(**known)):
+            try:
+                found.append(cls.create(**arguments))
+            except InputError as refusal:
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
+        undecided = len(found) + len(refusals) > 1 and not known.get("device")
+        return replace(found[0], others=tuple(found[1:]), undecided=undecided, untried="; ".join(map(str, refusals)))
+
+    @cached_property
+    def keyings(self) -> tuple["Watermark", ...]:
+        """This one and the others, each by itself."""
+        return (replace(self, others=(), undecided=False, untried=""), *self.others)
+
+    @property
+    def keying_name(self) -> str:
+        return self.scheme.name if isinstance(self.scheme, Keying) else "vLLM"
 
     @property
     def settings(self) -> dict[str, Any]:
         """Everything but the key."""
         own = {"method": self.method, "keying": self.keying, "context_width": self.context_width}
-        return own | dataclasses.asdict(self.scheme)
+        return own | {name: value for name, value in dataclasses.asdict(self.scheme).items() if value is not None}
 
     def score(self, tokens: Any) -> Pivots:
+        if self.undecided:
+            raise InputError("this JSON fits several keyings: give engine= or device=, or let a TextEstimator try each")
         flat, offsets = ragged.flatten_tokens(tokens)
-        width = self.context_width
+        scheme, width = self.scheme, self.context_width
         values, phrases = np.full(len(flat), np.nan), np.zeros(len(flat), np.uint64)
-        layers = None
-        with_context = np.flatnonzero(np.arange(len(flat)) - np.repeat(offsets[:-1], np.diff(offsets)) >= width)
-        for start in range(0, len(with_context), CHUNK):
-            positions = with_context[start : start + CHUNK]
+        layers, has_context = None, np.ones(len(flat), bool)
+        for place in range(width):
+            has_context[offsets[:-1][np.diff(offsets) > place] + place] = False
+        for start in range(0, len(flat), CHUNK):
+            if not len(positions := start + np.flatnonzero(has_context[start : start + CHUNK])):
+                continue
             chunk = self.key, sliding_window_view(flat, width)[positions - width], flat[positions]
-            values[positions], bits = self.scheme.score(*chunk)
+            values[positions], bits = scheme.score(*chunk)
             if bits is not None:
                 layers = np.zeros((len(flat), bits.shape[1]), np.uint8) if layers is None else layers
                 layers[positions] = bits
-            phrases[positions] = repeats.fingerprints(self.scheme.phrases(*chunk))
-        scored = repeats.earlier_occurrences(phrases, offsets) == 0
-        return Pivots(
-            values, scored, offsets, self.settings, self.scheme.levels, phrases, layers, self.scheme.equivalent()
+            phrases[positions] = repeats.fingerprints(scheme.phrases(*chunk))
+        levels, equivalent = (
+            scheme.null(self.key) if isinstance(scheme, Keying) else (scheme.levels, scheme.equivalent())
         )
+        return Pivots(
+            values, first_occurrences(phrases, offsets), offsets, self.settings, levels, phrases, layers, equivalent
+        )
+
+
+def first_occurrences(phrases: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """True where a non-zero fingerprint is new in its document."""
+    parts = int(np.diff(offsets).max(initial=0)) // MOST_IN_TABLE + 1
+    if parts == 1:
+        return repeats.earlier_occurrences(phrases, offsets) == 0
+    first, part_of = np.zeros(len(phrases), bool), phrases.view(np.uint16)[3::4] % np.uint16(parts)
+    for part in range(parts):
+        positions = np.flatnonzero(part_of == part)
+        first[positions] = repeats.earlier_occurrences(phrases[positions], np.searchsorted(positions, offsets)) == 0
+    return first
 
 
 def score(

@@ -2,11 +2,19 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from wmprop.checks import InputError
 
 VARIABLE = "WMPROP_KEY"
+# A shorter number is too common in ordinary text to be taken for the key wherever it stands.
+TELLING_DIGITS = 7
+MASK = "\N{FULL BLOCK}"
+
+
+class TwoKeysError(InputError):
+    pass
 
 
 def read_key(file: str | None) -> int | None:
@@ -20,8 +28,53 @@ def read_key(file: str | None) -> int | None:
         raise InputError(f"cannot read the key file: {error.strerror}") from None
 
 
-def _parse(text: str, origin: str) -> int:
-    text = text.strip().lower()
+def one_key(*keys: int | None) -> int | None:
+    """The key on which all the places that name one agree."""
+    given = [key for key in keys if key is not None]
+    if any(key != given[0] for key in given):
+        raise TwoKeysError(
+            f"two different keys are given: keep only one of the config's, its key_file, --key-file and {VARIABLE}"
+        )
+    return given[0] if given else None
+
+
+def as_key(text: str) -> int | None:
+    """The number that a key file with this content would give."""
+    text = text.removeprefix("\ufeff").strip().lower()
     if re.fullmatch(r"[0-9]{1,20}|0x[0-9a-f]{1,16}", text) and (key := int(text, 16 if "x" in text else 10)) < 2**64:
         return key
-    raise InputError(f"{origin} must hold one whole number from 0 to 2^64 - 1, in decimal or 0x hexadecimal")
+    return None
+
+
+def _parse(text: str, origin: str) -> int:
+    if (key := as_key(text)) is None:
+        raise InputError(f"{origin} must hold one whole number from 0 to 2^64 - 1, in decimal or 0x hexadecimal")
+    return key
+
+
+class Guard:
+    """Recognises a watermark's keys in users' files, so that they are neither shown nor overwritten."""
+
+    def __init__(self, keys: Sequence[int] = ()) -> None:
+        self._keys = list(keys)
+        signed = [key - 2**64 if key >= 2**63 else key for key in keys]
+        numbers = [
+            rf"(?:0x0*)?(?:{key}|{other}|0{{0,15}}{key:x})(?![0-9a-z])" for key, other in zip(keys, signed, strict=True)
+        ]
+        # SynthID's keys are short, but telling as a list.
+        telling = [number for key, number in zip(keys, numbers, strict=True) if len(str(key)) >= TELLING_DIGITS]
+        telling = [r"[\s,]+".join(numbers)] * (len(keys) > 2) + telling
+        forms = [rf"(?<![0-9a-z])(?:{'|'.join(telling)})"] * bool(telling)
+        forms += [rf"key(?:s|_b)?[\"']?\s{{0,9}}[:=][\s\"'\[]{{0,9}}(?:{'|'.join(numbers)})"] * (0 < len(keys) <= 2)
+        self._pattern = re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
+
+    def masked(self, text: str) -> str:
+        """With the keys blacked out, character for character, so that offsets still hold."""
+        return self._pattern.sub(lambda match: MASK * len(match[0]), text)
+
+    def is_key(self, text: str) -> bool:
+        """Whether the text is one of the keys and nothing else."""
+        return len(text) < 1000 and (as_key(text) in self._keys or as_key(f"0x{text.strip()}") in self._keys)
+
+    def finds(self, text: str) -> bool:
+        return self.is_key(text) or self._pattern.search(text) is not None

@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 
 from wmprop.checks import InputError
-from wmprop.watermark.schemes.base import Scheme, Scorer
+from wmprop.watermark.keyings.base import Keying
+from wmprop.watermark.schemes.base import Scheme
 from wmprop.watermark.schemes.gumbel import Gumbel
 
 TABLE_SIZE, TABLE_SEED = 1_000_003, 2971215073
@@ -44,7 +45,11 @@ def _table() -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class PaperGumbel(Scorer):
+class PaperGumbel(Keying):
+    @property
+    def name(self) -> str:
+        return "the paper's"
+
     def equivalent(self) -> Scheme:
         return Gumbel()
 

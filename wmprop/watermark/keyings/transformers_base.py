@@ -1,43 +1,42 @@
-"""What transformers' two watermarks share: both are scored, and written, by transformers' own code."""
+"""What transformers' two watermarks share: they depend on the device, and transformers' own code writes them."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 
 from wmprop.checks import InputError, choice
-from wmprop.watermark import keyed
-from wmprop.watermark.schemes.base import Scorer
+from wmprop.watermark.keyings.base import Keying
 
 BATCH = 8
+DEVICES = {"cpu": "a CPU", "cuda": "a GPU"}
 
 
 @dataclass(frozen=True)
-class TransformersScorer(Scorer):
+class TransformersKeying(Keying):
     device: str | None = None
     """The kind of device that generated the text. torch's random numbers, and so the keying, differ between them."""
 
     def __post_init__(self) -> None:
-        if choice("generating device", self.device, ["cpu", "cuda"]) == "cuda" and not torch.cuda.is_available():
-            raise InputError(
-                "text that transformers watermarked on a GPU can be scored only on a GPU, and none is here"
-            )
+        choice("generating device", self.device, DEVICES)
+
+    @property
+    def name(self) -> str:
+        return f"transformers on {DEVICES[str(self.device)]}"
 
     @abstractmethod
     def config(self, key: Any, context_width: int) -> Any:
         """transformers' `watermarking_config`."""
 
-    def jitter(self, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        return keyed.uniforms(keyed.states(0, contexts), keyed.SPARE_TOKEN - tokens)
-
     def write(
         self, name: str, key: Any, width: int, prompts: list[np.ndarray], length: int, sampling: Any, seed: int
     ) -> list[np.ndarray]:
+        import torch
         from transformers import AutoModelForCausalLM
 
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("writing with transformers' CUDA keying needs a GPU, and none is here")
         model = AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False).to(self.device)
         torch.manual_seed(seed)
         documents: list[np.ndarray] = []
@@ -54,8 +53,3 @@ class TransformersScorer(Scorer):
             )
             documents += list(written[:, ids.shape[1] :].cpu().numpy())
         return documents
-
-
-@lru_cache(maxsize=4)
-def processor(scorer: TransformersScorer, key: Any, context_width: int, vocabulary: int = 0) -> Any:
-    return scorer.config(key, context_width).construct_processor(vocabulary, torch.device(str(scorer.device)))

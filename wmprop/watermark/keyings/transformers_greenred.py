@@ -1,20 +1,24 @@
-"""Green-red as transformers keys it."""
+"""Green-red as transformers keys it, scored by its own code."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import WatermarkingConfig
 
-from wmprop.checks import choice, integer, number
-from wmprop.watermark.keyings.transformers_base import TransformersScorer, processor
+from wmprop.checks import InputError, choice, integer, number
+from wmprop.watermark.keyings.base import jitter
+from wmprop.watermark.keyings.transformers_base import TransformersKeying
 from wmprop.watermark.schemes import greenred
 from wmprop.watermark.schemes.base import Scheme, spread
 
+NEEDS_GPU = "green-red text that transformers wrote on a GPU can be checked only on a GPU, and none is here"
+
 
 @dataclass(frozen=True)
-class GreenRed(TransformersScorer):
+class GreenRed(TransformersKeying):
     vocabulary: int = 0
     """The model's `vocab_size`."""
     gamma: float = 0.25
@@ -25,6 +29,8 @@ class GreenRed(TransformersScorer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError(NEEDS_GPU)
         integer("vocabulary, the generating model's vocab_size,", self.vocabulary, 2)
         number("greenlist_ratio", self.gamma, 0, 1, exclusive=True)
         choice("seeding_scheme", self.seeding_scheme, ["lefthash", "selfhash"])
@@ -40,7 +46,7 @@ class GreenRed(TransformersScorer):
         return greenred.GreenRed(1 - self.levels[1], self.delta)
 
     def _seeds(self, key: int, contexts: np.ndarray, tokens: np.ndarray) -> tuple[Any, torch.Tensor, np.ndarray]:
-        theirs = processor(self, key, 1, self.vocabulary)
+        theirs = _processor(self, key)
         seeding = torch.tensor(
             contexts if self.seeding_scheme == "lefthash" else np.column_stack([contexts, tokens]), device=self.device
         )
@@ -59,4 +65,9 @@ class GreenRed(TransformersScorer):
         order, green = np.argsort(seeds), np.zeros(len(tokens), int)
         for rows in np.split(order, np.flatnonzero(np.diff(seeds[order])) + 1):
             green[rows] = np.isin(tokens[rows], theirs._get_greenlist_ids(seeding[rows[0]]).cpu().numpy())
-        return spread(green, np.array(self.levels), self.jitter(seeds.view(np.int64)[:, None] % 2**32, tokens))
+        return spread(green, np.array(self.levels), jitter(seeds.view(np.int64)[:, None] % 2**32, tokens))
+
+
+@lru_cache(maxsize=4)
+def _processor(scorer: GreenRed, key: int) -> Any:
+    return scorer.config(key, 1).construct_processor(scorer.vocabulary, torch.device(str(scorer.device)))

@@ -1,51 +1,75 @@
-"""SynthID as transformers keys it."""
+"""SynthID as transformers keys it, scored without torch."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
-import torch
-from transformers import SynthIDTextWatermarkingConfig
 
 from wmprop.checks import InputError, integer
-from wmprop.watermark.keyings.transformers_base import TransformersScorer, processor
-from wmprop.watermark.schemes import synthid
-from wmprop.watermark.schemes.base import Scheme, binomial_levels, pack_layers, spread
+from wmprop.watermark.keyings import sampling_table
+from wmprop.watermark.keyings.base import Tournament, hash_rows
+from wmprop.watermark.keyings.transformers_base import TransformersKeying
+from wmprop.watermark.schemes.base import Scheme
+
+# The layers of a smaller table are too far from independent to be weighed one by one.
+LEAST_LAYERED_TABLE = 2**14
 
 
 @dataclass(frozen=True)
-class SynthId(TransformersScorer):
-    depth: int = 30
-    """The number of keys."""
+class SynthId(Tournament, TransformersKeying):
     sampling_table_size: int = 2**16
     sampling_table_seed: int = 0
-    several_keys: ClassVar[bool] = True
+    gpu_threads: int | None = None
+    """Of a GPU that runs fewer threads at once than the table has entries, and so fills it in another order."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        integer("depth", self.depth, 1, 256)
-        integer("sampling_table_size", self.sampling_table_size, 64, 2**24)
-        integer("sampling_table_seed", self.sampling_table_seed, 0)
-
-    def config(self, key: Any, context_width: int) -> Any:
-        table = {"sampling_table_size": self.sampling_table_size, "sampling_table_seed": self.sampling_table_seed}
-        return SynthIDTextWatermarkingConfig(ngram_len=context_width + 1, keys=list(key), **table)
+        object.__setattr__(self, "depth", integer("depth", self.depth, 1, 256))
+        size, seed = self.sampling_table_size, self.sampling_table_seed
+        object.__setattr__(self, "sampling_table_size", integer("sampling_table_size", size, 64, 2**24))
+        object.__setattr__(self, "sampling_table_seed", integer("sampling_table_seed", seed, 0))
+        if self.gpu_threads is not None:
+            integer("gpu_threads", self.gpu_threads, 256)
 
     @property
-    def levels(self) -> tuple[float, ...]:
-        # The table of coin flips is finite, so its share of ones is not quite a half.
-        ones = processor(self, (0,), 1).sampling_table.double().mean().item()
-        return tuple(binomial_levels(self.depth, ones).tolist())
+    def name(self) -> str:
+        return super().name + (f" of {self.gpu_threads:,} threads" if self.gpu_threads else "")
 
-    def equivalent(self) -> Scheme:
-        return synthid.SynthId(min(self.depth, 32))
+    @property
+    def table(self) -> np.ndarray:
+        threads = (self.gpu_threads or self.sampling_table_size) if self.device == "cuda" else None
+        return sampling_table.coin_flips(self.sampling_table_size, self.sampling_table_seed, threads)
 
-    def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        return self.score(key, contexts, tokens)[0]
+    def checked_key(self, key: tuple[int, ...]) -> tuple[int, ...]:
+        if len(key) != self.depth:
+            raise InputError(f"this SynthID takes depth={self.depth} keys")
+        return key
 
-    def score(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if len(key) != self.depth or max(key) >= 2**63:
-            raise InputError(f"this SynthID takes depth={self.depth} keys, each below 2^63")
-        ngrams = torch.tensor(np.column_stack([contexts, tokens]), device=self.device)
-        bits = processor(self, key, contexts.shape[1]).compute_g_values(ngrams)[:, 0].cpu().numpy()
-        return spread(bits.sum(axis=1), np.array(self.levels), self.jitter(contexts, tokens)), pack_layers(bits)
+    def config(self, key: Any, context_width: int) -> Any:
+        from transformers import SynthIDTextWatermarkingConfig
+
+        table = {"sampling_table_size": self.sampling_table_size, "sampling_table_seed": self.sampling_table_seed}
+        signed = np.array(key, np.uint64).view(np.int64).tolist()
+        return SynthIDTextWatermarkingConfig(ngram_len=context_width + 1, keys=signed, **table)
+
+    def null(self, key: Any) -> tuple[tuple[float, ...], Scheme]:
+        layers, levels = _layers(self, key)
+        return levels, replace(self, depth=len(layers)).equivalent()
+
+    def bits(self, keys: tuple[int, ...], contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """(positions, keys): transformers' g-values."""
+        hashes = hash_rows(1, np.column_stack([contexts, tokens]))
+        return self.table[sampling_table.entries(hashes, keys, self.sampling_table_size)]
+
+    def score(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        layers, levels = _layers(self, key)
+        pivots, packed = self.from_bits(self.bits(layers, contexts, tokens), levels, contexts, tokens)
+        return pivots, packed if self.sampling_table_size >= LEAST_LAYERED_TABLE else None
+
+
+@lru_cache(maxsize=16)
+def _layers(scorer: SynthId, key: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """The keys of the distinct layers, and the CDF of their count of ones."""
+    layers = sampling_table.distinct_layers(key, scorer.sampling_table_size)
+    return layers, tuple(sampling_table.count_levels(scorer.table, layers).tolist())

@@ -1,0 +1,59 @@
+"""SGLang's keyings: its own vectors, and text that we write with them."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from scipy import special, stats
+
+import wmprop
+from wmprop import Watermark
+from wmprop.generation.kernels import cpu, device
+from wmprop.watermark import keyed
+
+SETTINGS = [("gumbel", {}), ("gumbel", {"mixing_probability": 0.3}), ("synthid", {"depth": 9})]
+
+
+def test_keyed_values_equal_sglangs_bit_for_bit(data):
+    for known in json.loads((data / "sglang.json").read_text("utf-8")):
+        watermark = Watermark.from_engine(known["config"], engine="sglang")
+        pivots = watermark.score([[*vector["context"], vector["token"]] for vector in known["vectors"]])
+        last = pivots.offsets[1:] - 1
+        if known["algorithm"] == "gumbel":
+            assert pivots.flat[last].tolist() == [vector["u"] for vector in known["vectors"]]
+        else:
+            bits = np.unpackbits(pivots.layers[last], axis=1, count=watermark.scheme.depth, bitorder="little")
+            assert ["".join(map(str, row)) for row in bits] == [vector["g"] for vector in known["vectors"]]
+
+
+@pytest.mark.parametrize(("method", "options"), SETTINGS)
+def test_the_watermark_keeps_the_models_distribution_on_both_kernels(method, options):
+    watermark, rng = Watermark.create(method, key=5, keying="sglang", **options), np.random.default_rng(0)
+    row = np.array([2, 1, 0, -1, -np.inf, 0.5], np.float32)
+    logits, contexts = np.tile(row, (4000, 1)), rng.integers(50_000, size=(4000, 4))
+    noise = keyed.private_states(np.arange(4000), 0, 1)
+    tokens = watermark.scheme.sample(cpu, logits.copy(), watermark.key, contexts, noise)
+    counts, possible = np.bincount(tokens, minlength=6), np.isfinite(row)
+    assert counts[~possible] == 0
+    assert stats.chisquare(counts[possible], 4000 * special.softmax(row[possible].astype(float))).pvalue > 0.001
+    assert watermark.scheme.sample(device, torch.tensor(logits), watermark.key, contexts, noise).tolist() == list(
+        tokens
+    )
+
+
+@pytest.mark.parametrize(("method", "options"), SETTINGS)
+def test_pivots_are_distributed_as_under_our_own_keying(method, options):
+    samples = []
+    for settings in ({"keying": "sglang", **options}, options if method == "synthid" else {}):
+        tokens = wmprop.generate("synthetic", 20, method, key=5, **settings).tokens
+        pivots = wmprop.score(tokens, method, key=5, **settings)
+        samples.append(pivots.flat[pivots.flat_scored])
+    assert samples[0].mean() > 0.6
+    assert stats.ks_2samp(*samples).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("method", "options"), SETTINGS)
+def test_human_pivots_are_uniform(human_tokens, method, options):
+    pivots = wmprop.score(np.concatenate(human_tokens), method, key=42, keying="sglang", **options)
+    assert stats.kstest(pivots.flat[pivots.flat_scored], "uniform").pvalue > 0.001
