@@ -1,6 +1,7 @@
 """The `wmprop` command."""
 
 import os
+import re
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -12,9 +13,8 @@ from wmprop.cli.arguments import build_parser
 def main() -> NoReturn:
     options, unknown = build_parser().parse_known_args()
     try:
-        if unknown:  # values are left out: one of them may be a key
-            names = " ".join(word.split("=")[0] for word in unknown if word.startswith("-")) or "arguments"
-            raise InputError(f"unknown {names}; see wmprop {options.command} --help")
+        if unknown:
+            raise InputError(f"unknown {_option_names(unknown)}; see wmprop {options.command} --help")
         sys.exit(import_module(f"wmprop.cli.{options.command}").run(options))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
@@ -23,3 +23,10 @@ def main() -> NoReturn:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _option_names(words: list[str]) -> str:
+    """Without their values, one of which may be a key, even if it is joined to the name."""
+    names = [match[0] for word in words if (match := re.match(r"--key|--[a-z-]+(?==|$)|-[a-z]", word))]
+    advice = " (no option takes the key itself: use --key-file or WMPROP_KEY)" * bool({"--key", "-k"} & set(names))
+    return (" ".join(names) or "arguments") + advice

@@ -1,9 +1,16 @@
 """The options of the `wmprop` command. This module loads nothing heavy, so that --help is quick."""
 
 import argparse
-from typing import Any
+import re
+from typing import Any, NoReturn
 
 import wmprop
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without the value that argparse quotes: it may be a key, typed in the wrong place."""
+        super().error(re.sub(r"""(?s):? (['"]).*?\1(?= \(choose from|$)""", "", message, count=1))
 
 
 def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
@@ -13,14 +20,21 @@ def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
     group.add_argument("--method", help="gumbel (default), dual_key_gumbel, inverse, greenred or synthid")
     group.add_argument("--context-width", type=int, metavar="N", help="tokens that seed each draw (default: 4)")
     group.add_argument("--option", action="append", default=[], metavar="NAME=NUMBER", help="of the method: gamma=0.25")
-    group.add_argument("--config", metavar="FILE", help="instead of the above, the JSON that vLLM or transformers took")
-    group.add_argument("--device", choices=["cpu", "cuda"], help="with a transformers config: what generated the text")
+    group.add_argument("--config", metavar="FILE", help="instead of the above, the JSON that the engine took")
+    group.add_argument(
+        "--engine", choices=["vllm", "sglang", "transformers"], help="what wrote the text (default: all that fit)"
+    )
+    group.add_argument("--device", choices=["cpu", "cuda"], help="what it ran on (default: all that fit)")
+    group.add_argument("--gpu-threads", type=int, metavar="N", help="for transformers' SynthID on a small GPU")
     return parser
 
 
 def _add_documents(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help=f"{meaning}: text, JSON Lines or CSV files, folders, or -"
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help=f"{meaning}: text, Word, PDF, HTML, JSON, CSV or Parquet; folders; or -",
     )
     parser.add_argument(
         "--tokenizer", metavar="NAME", help="the generating model's hub name or folder (default: --model)"
@@ -44,18 +58,29 @@ def _add_generation(parser: argparse.ArgumentParser, count: int) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="wmprop", description=wmprop.__doc__)
+    parser = _Parser(prog="wmprop", description=wmprop.__doc__)
     parser.add_argument("--version", action="version", version=wmprop.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    estimate = _command(commands, "estimate", "Estimate the watermarked share of documents, and find the spans.")
+    estimate = _command(commands, "estimate", "Estimate the watermarked share of documents, and find the passages.")
     _add_documents(estimate, "the documents")
     estimate.add_argument(
         "--reference", action="append", metavar="FILE", help="from `wmprop calibrate`; may be repeated"
     )
     estimate.add_argument("--model", metavar="NAME", help="replay the generating model, for a sharper estimate")
+    estimate.add_argument("--proxy", metavar="MODEL", help="any small causal model, to say where to expect evidence")
     estimate.add_argument("--json", action="store_true", help="write one JSON object for each document")
-    estimate.add_argument("--html", metavar="OUT", help="write a page with the text shaded")
+    estimate.add_argument("--html", metavar="OUT", help="write a page with the passages marked")
+    group = estimate.add_argument_group("scores from another detector, instead of a key and a tokenizer")
+    group.add_argument("--scores", metavar="FIELD", help="the field that holds a score for each token")
+    group.add_argument(
+        "--score-type",
+        choices=["uniform", "exponential", "binary"],
+        help="how they fall without a watermark (default: uniform); binary needs --option gamma=SHARE",
+    )
+    group.add_argument(
+        "--offsets", metavar="FIELD", default="offsets", help="each token's characters, if given (default: offsets)"
+    )
 
     calibrate = _command(commands, "calibrate", "Make a reference, from a model or from wholly watermarked texts.")
     _add_documents(calibrate, "watermarked texts")

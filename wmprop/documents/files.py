@@ -1,149 +1,96 @@
-"""Users' text files: JSON Lines, JSON, CSV and plain text, all in UTF-8."""
+"""From a user's file to its records. A bad record carries its error, and reading goes on."""
 
-import csv
-import json
+import gzip
+import hashlib
+import io
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from wmprop.checks import InputError
+from wmprop.documents import json_files, records, tables
+from wmprop.documents.extraction import EXTRACTORS, MAX_FILE_BYTES
+from wmprop.documents.lines import bounded_lines, numbered
+from wmprop.documents.records import EMPTY, Columns, Record, UnreadableError, checked
 
-MAX_CHARACTERS = 10_000_000
-MAX_JSON_BYTES = 2**30
 JSON_LINES, TABLES = (".jsonl", ".ndjson"), (".csv", ".tsv")
-RECORD_FILES = (*JSON_LINES, *TABLES, ".json")
-TOO_LONG = f"it is longer than the limit of {MAX_CHARACTERS:,} characters"
+RECORD_FILES = (*JSON_LINES, *TABLES, ".json", ".parquet")
+OTHER_EDITORS = (".doc", ".odt", ".rtf", ".pages")
+# Of a .json file that holds one value, which must be read whole.
+MAX_JSON_BYTES, MAX_INFLATED_JSON_BYTES = 2**30, 2**28
 
 
-@dataclass(frozen=True)
-class Record:
-    source: str
-    text: str = ""
-    id: Any = None
-    error: str | None = None
-
-    @property
-    def name(self) -> str:
-        return self.source if self.id is None else f"{self.source} (id {str(self.id)[:80]})"
+def format_of(path: Path) -> str:
+    """The suffix, or that before .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_records(path: Path, column: str = "text", *, by_line: bool = False) -> Iterator[Record]:
-    """Plain text is one record, or one to a line. A bad record carries its error, and reading goes on."""
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def read_records(path: Path, columns: Columns, *, by_line: bool = False) -> Iterator[Record]:
+    """Plain text is one record, or with `by_line` one to a line."""
     try:
-        with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-            yield from read_stream(file, str(path), path.suffix.lower(), column, by_line=by_line)
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest() if path.is_file() else None
+            if sha256:
+                file.seek(0)
+            stream = gzip.GzipFile(fileobj=file) if is_gzipped(path) else file
+            for record in read_stream(stream, str(path), format_of(path), columns, by_line=by_line):
+                yield replace(record, sha256=sha256 or record.sha256)
     except OSError as error:
         yield Record(str(path), error=error.strerror)
 
 
-def read_stream(file: TextIO, name: str, suffix: str, column: str, *, by_line: bool = False) -> Iterator[Record]:
-    if suffix in JSON_LINES:
-        yield from _json_lines(file, name, column)
-    elif suffix in TABLES:
-        yield from _table(file, name, column)
-    elif suffix == ".json":
-        yield from _json_list(file, name, column)
-    elif by_line:
-        yield from (checked(place, line.rstrip("\r\n")) for place, line in _lines(file, name))
-    else:  # a whole text keeps its BOM and line ends, so that offsets count the characters as they were given
-        yield checked(name, file.read(MAX_CHARACTERS + 1))
+def read_stream(stream: Any, name: str, suffix: str, columns: Columns, *, by_line: bool = False) -> Iterator[Record]:
+    """`stream` gives bytes. There is at least one record."""
+    empty = True
+    try:
+        for record in _read(stream, name, suffix, columns, by_line):
+            empty = False
+            yield record
+        if empty:
+            raise UnreadableError(EMPTY)
+    except UnreadableError as error:
+        yield Record(name, error=str(error))
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        yield Record(name, error="it is cut short, damaged, or not a gzip file")
+
+
+def _read(stream: Any, name: str, suffix: str, columns: Columns, by_line: bool) -> Iterator[Record]:
+    if columns.scores and suffix not in RECORD_FILES:
+        raise UnreadableError("only JSON, CSV and Parquet files can bring scores")
+    if suffix in OTHER_EDITORS:
+        raise UnreadableError("its format cannot be read; save it as .docx, .pdf or UTF-8 text")
+    if suffix == ".parquet":
+        yield from tables.read_parquet(stream, name, columns)
+    elif suffix in EXTRACTORS:
+        if len(content := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise UnreadableError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        yield checked(name, EXTRACTORS[suffix](content), extracted=True)
+    else:
+        with io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="") as file:
+            if suffix in JSON_LINES:
+                yield from json_files.read_lines(bounded_lines(file), name, columns)
+            elif suffix in TABLES:
+                yield from tables.read_csv(bounded_lines(file), name, columns)
+            elif suffix == ".json":
+                limit = MAX_INFLATED_JSON_BYTES if isinstance(stream, gzip.GzipFile) else MAX_JSON_BYTES
+                yield from json_files.read_whole(file, name, columns, limit)
+            elif by_line:
+                yield from (checked(at, line.rstrip("\r\n")) for at, line in numbered(bounded_lines(file), name))
+            else:  # a whole text keeps its BOM and line ends, so that offsets count the characters as they were given
+                record = checked(name, file.read(records.MAX_CHARACTERS + 1))
+                yield replace(record, sha256=record.text_sha256)
 
 
 def read_texts(path: Path, column: str = "text") -> Iterator[str]:
     """For prompts and references, where empty records are passed over and any other fault stops the work."""
-    for record in read_records(path, column, by_line=True):
-        if record.error not in (None, "it is empty"):
+    for record in read_records(path, Columns(column), by_line=True):
+        if record.error not in (None, EMPTY):
             raise InputError(f"cannot read {record.source}: {record.error}")
         if record.error is None:
             yield record.text.removeprefix("\ufeff").replace("\r\n", "\n")
-
-
-def checked(source: str, text: str, id: Any = None) -> Record:
-    if len(text) > MAX_CHARACTERS:
-        return Record(source, id=id, error=TOO_LONG)
-    if problem := _not_text(text):
-        return Record(source, id=id, error=problem)
-    return Record(source, text, id, None if text.removeprefix("\ufeff").strip() else "it is empty")
-
-
-def _not_text(text: str) -> str | None:
-    try:
-        if b"\0" not in text.encode():
-            return None
-    except UnicodeEncodeError:
-        pass
-    return "it is binary, or text in another encoding; save it as UTF-8 text"
-
-
-def _lines(file: TextIO, name: str) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(iter(lambda: file.readline(8 * MAX_CHARACTERS), ""), 1):
-        if line.removeprefix("\ufeff").strip():
-            yield f"{name}:{number}", line
-
-
-def _from_fields(source: str, fields: Any, column: str) -> Record:
-    if isinstance(fields, str):
-        return checked(source, fields)
-    named = {name.strip().lower(): value for name, value in fields.items()} if isinstance(fields, dict) else {}
-    text = fields[column] if named and column in fields else named.get(column.lower())
-    if not isinstance(text, str):
-        return Record(source, id=named.get("id"), error=f"it has no text under {column!r}; it has {list(named)[:20]}")
-    return checked(source, text, named.get("id"))
-
-
-def _json_lines(file: TextIO, name: str, column: str) -> Iterator[Record]:
-    for source, line in _lines(file, name):
-        try:
-            yield _from_fields(source, json.loads(line.removeprefix("\ufeff")), column)
-        except (ValueError, RecursionError) as error:
-            yield Record(source, error=_not_text(line) or f"it is not one JSON object on one line ({error})")
-
-
-def _json_list(file: TextIO, name: str, column: str) -> Iterator[Record]:
-    if Path(name).stat().st_size > MAX_JSON_BYTES:
-        yield Record(name, error="it is larger than 1 GiB; use JSON Lines")
-        return
-    try:
-        content = json.loads(file.read().removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
-        file.seek(0)  # JSON Lines often go by this suffix too
-        yield from _json_lines(file, name, column)
-        return
-    for number, fields in enumerate(content if isinstance(content, list) else [content], 1):
-        yield _from_fields(f"{name}:{number}", fields, column)
-
-
-def _table(file: TextIO, name: str, column: str) -> Iterator[Record]:
-    """The header is the first line that names the column, and its separator is the file's."""
-    csv.field_size_limit(8 * MAX_CHARACTERS)
-    for skipped, line in enumerate(iter(lambda: file.readline(2**16), "")):
-        if (problem := _not_text(line)) or skipped > 100:
-            break
-        for separator in ",;\t|":
-            header = next(csv.reader([line.removeprefix("\ufeff")], delimiter=separator, skipinitialspace=True), [])
-            if column.lower() in (field.strip().lower() for field in header):
-                yield from _rows(file, name, column, header, separator, skipped + 1)
-                return
-    else:
-        problem = None
-    yield Record(name, error=problem or f"it has no header with a column named {column!r}")
-
-
-def _rows(
-    lines: Iterator[str], name: str, column: str, header: list[str], separator: str, skipped: int
-) -> Iterator[Record]:
-    rows = csv.reader(lines, delimiter=separator, strict=True)
-    while True:
-        source = f"{name}:{skipped + rows.line_num + 1}"
-        try:
-            row = next(rows)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            yield Record(source, error=f"its quoting is broken ({error})")
-            continue
-        if any(field.strip() for field in row[len(header) :]):
-            yield Record(source, error=f"it has more fields than the header; put text with {separator!r} in quotes")
-        elif any(field.strip() for field in row):
-            yield _from_fields(source, dict(zip(header, row, strict=False)), column)

@@ -1,33 +1,70 @@
-"""From a document as it was saved to the tokens that were written, and back to the document's characters."""
+"""The readings of a text: as it was given, or with some changes undone; and the way back to its characters."""
 
-import re
-import unicodedata
+import io
+from array import array
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-# What editors and web pages add: line ends with any spaces before them, and accents apart from their letters.
-ARTEFACTS = re.compile(r"(?<![ \t])[ \t]++(?:\r\n?|\n)|\r\n?|(?P<accented>\w[\u0300-\u036f\u3099\u309a]{1,4})")
+from wmprop.documents.changes import CHANGES, Edit
+from wmprop.documents.tokens import tokenize
+
+LIKELIEST = frozenset(change.name for change in CHANGES if change.chance >= 0.5)
 
 
-def clean(text: str) -> tuple[str, np.ndarray]:
-    """The text without those, a BOM, no-break spaces or blank space around it; and each character's former bounds."""
-    text = text.replace("\xa0", " ").rstrip()
-    done = len(text) - len(text.removeprefix("\ufeff").lstrip())
-    bounds = np.arange(len(text), dtype=np.int32)[:, None] + np.array([0, 1], np.int32)
-    pieces, kept = [], np.arange(len(text)) >= done
-    for match in ARTEFACTS.finditer(text, done):
-        start, end = match.span()
-        new = unicodedata.normalize("NFC", match[0]) if match["accented"] else "\n"
-        if len(new) < end - start or not match["accented"]:
-            pieces += [text[done:start], new]
-            bounds[start : start + len(new)], kept[start + len(new) : end], done = (start, end), False, end
-    return "".join([*pieces, text[done:]]), bounds[kept]
+@dataclass(frozen=True, eq=False)
+class Reading:
+    text: str
+    undone: tuple[str, ...]
+    seen: tuple[str, ...]
+    """The changes of which the text shows signs, undone or not."""
+    weight: float
+    """Each of those is a fork, taken by its chance, so the weights of all the readings of one text sum to 1."""
+    margin: int
+    """Characters of BOM and blank space that were dropped from the start."""
+    steps: tuple[np.ndarray, ...]
+    """For each change undone, (4, edits): the start and end of each edit in the text before it, then in that after."""
+
+    @classmethod
+    def of(cls, given: str, undo: Collection[str] = ()) -> "Reading":
+        text = given.removeprefix("\ufeff").lstrip()
+        margin, text = len(given) - len(text), text.rstrip()
+        undone, seen, steps, weight = [], [], [], 1.0
+        for change in CHANGES:
+            edits = change.edits(text)
+            if (first := next(edits, None)) is None:
+                continue
+            seen.append(change.name)
+            weight *= change.chance if change.name in undo else 1 - change.chance
+            if change.name in undo:
+                text, step = _apply(text, chain([first], edits))
+                undone.append(change.name)
+                steps.append(step)
+        return cls(text, tuple(undone), tuple(seen), weight, margin, tuple(steps))
+
+    def tokenize(self, tokenizer: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Ids, and (tokens, 2): each token's start and end in the text as it was given."""
+        return tokenize(tokenizer, self.text, self._as_given)
+
+    def _as_given(self, offsets: np.ndarray) -> np.ndarray:
+        for old_starts, old_ends, new_starts, new_ends in reversed(self.steps):
+            starts, ends = offsets.T
+            # The last edit that begins by the token's first character, and by its last.
+            first, last = np.searchsorted(new_starts, [starts, np.maximum(ends - 1, starts)], "right") - 1
+            starts = np.where(starts < new_ends[first], old_starts[first], old_ends[first] + starts - new_ends[first])
+            offsets = np.column_stack([starts, old_ends[last] + np.maximum(ends - new_ends[last], 0)])
+        return offsets + self.margin
 
 
-def tokenize(tokenizer: Any, text: str) -> tuple[list[int], np.ndarray]:
-    """Ids, and each token's start and end in `text`."""
-    cleaned, bounds = clean(text)
-    encoding = tokenizer.encode(cleaned, add_special_tokens=False)
-    starts, ends = np.array(encoding.offsets, int).reshape(-1, 2).T
-    return encoding.ids, np.column_stack([bounds[starts.clip(max=len(bounds) - 1), 0], bounds[(ends - 1).clip(0), 1]])
+def _apply(text: str, edits: Iterable[Edit]) -> tuple[str, np.ndarray]:
+    result, bounds, done = io.StringIO(newline=""), array("i", [0, 0, 0, 0]), 0
+    for start, end, earlier in edits:
+        result.write(text[done:start])
+        bounds.extend((start, end, result.tell(), result.tell() + len(earlier)))
+        result.write(earlier)
+        done = end
+    result.write(text[done:])
+    return result.getvalue(), np.array(bounds, np.int32).reshape(-1, 4).T.copy()

@@ -1,9 +1,14 @@
 """What is said of a document, or of several together."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+IN_JSON = (
+    "passage_share passage_interval proportion interval p_value scored_tokens spans unassessed unit reading keying "
+    "status message"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,21 +32,33 @@ class TextEstimate:
     token_starts: np.ndarray = field(default_factory=lambda: np.empty(0, int), repr=False)
     probabilities: np.ndarray | None = field(default=None, repr=False)
     """Each token's chance of lying in a watermarked passage."""
+    unassessed: list[tuple[int, int]] = field(default_factory=list)
+    """Like `spans`, the parts about which nothing can be said."""
+    unit: str = "characters"
+    """Of the spans and of `passage_share`. It is "tokens" for scores that came without offsets."""
+    past_limit: float = 0.0
+    """The share of the characters that may continue an answer which its engine had stopped watermarking."""
+    reading: tuple[str, ...] | None = None
+    """Where a watermark was found: the changes that were undone first. Empty for the text as it was given."""
+    keying: str | None = None
+    """Where a watermark was found: the engine, and the device, whose keying matched."""
+
+    @property
+    def undecided(self) -> bool:
+        """Whether the text could not have shown a watermark."""
+        return self.status in ("too_short", "too_predictable")
 
     @property
     def found(self) -> bool:
-        return self.status not in ("not_found", "too_short", "too_predictable")
+        return self.status != "not_found" and not self.undecided
+
+    def noting(self, note: str) -> "TextEstimate":
+        return replace(self, message="; ".join(filter(None, [self.message, note])))
+
+    def as_lower_bound(self, unknown: float) -> "TextEstimate":
+        """Where this share of the text counted as unwatermarked, although it may be the model's."""
+        low, high = self.passage_interval
+        return replace(self, status="lower_bound", passage_interval=(low, min(high + unknown, 1.0)))
 
     def to_json(self) -> dict[str, Any]:
-        names = (
-            "passage_share",
-            "passage_interval",
-            "proportion",
-            "interval",
-            "p_value",
-            "scored_tokens",
-            "spans",
-            "status",
-            "message",
-        )
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in IN_JSON.split()}

@@ -1,16 +1,16 @@
 """The watermarked share of real documents: from text to an estimate, and back to characters."""
 
-import os
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from wmprop import hub
 from wmprop.checks import InputError
 from wmprop.documents.assessment import Assessor, ScoredText
-from wmprop.documents.files import checked
-from wmprop.documents.readings import tokenize
+from wmprop.documents.candidates import Candidate, Search
+from wmprop.documents.records import fault_of
 from wmprop.documents.results import TextEstimate
+from wmprop.documents.unassessed import with_unassessed
 from wmprop.estimation.references import Reference
 from wmprop.watermark.scoring import Watermark
 
@@ -18,7 +18,8 @@ from wmprop.watermark.scoring import Watermark
 class TextEstimator:
     """Estimates documents one by one, and keeps a running total of them all in constant memory.
 
-    Give a `watermark`, or the keywords of `wmprop.score`. With `model`, replay is used wherever it does not decline.
+    Give a `watermark`, or the keywords of `wmprop.score`. With `model`, replay is used wherever it succeeds. A `proxy`
+    is any small causal model, and says where in a text evidence can be expected.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class TextEstimator:
         *,
         reference: Any = None,
         model: Any = None,
+        proxy: Any = None,
         **settings: Any,
     ) -> None:
         if watermark and settings:
@@ -35,28 +37,56 @@ class TextEstimator:
         self.watermark = watermark or Watermark.create(**settings)
         self.reference = None if reference is None else Reference.of(reference)
         if self.reference:
-            self.reference.check_matches(self.watermark.settings)
-        named = isinstance(tokenizer, str | os.PathLike)
-        self.tokenizer = (
-            hub.load_tokenizer(os.fspath(tokenizer)) if named else getattr(tokenizer, "backend_tokenizer", tokenizer)
-        )
+            _check_matches_any(self.reference, self.watermark)
+        self.tokenizer = hub.own_tokenizer(tokenizer)
         if model is not None:
             from wmprop.generation.replaying import check_replayable
 
             check_replayable(self.watermark)
-        self.assessor = Assessor(self.reference, model)
+        self.assessor = Assessor(self.reference, model, proxy)
+        self._characters, self._past_limit = 0, 0.0
 
     @property
     def documents(self) -> int:
         return self.assessor.documents
 
     def estimate(self, text: str) -> TextEstimate:
-        if error := checked("", text).error if isinstance(text, str) else "it is not a string":
+        if error := fault_of(text) if isinstance(text, str) else "it is not a string":
             raise InputError(f"cannot estimate this text: {error}")
-        tokens, offsets = tokenize(self.tokenizer, text)
-        ids = np.array(tokens, np.int64)
-        return self.assessor.assess(ScoredText(self.watermark.score(ids), offsets, text, ids, self.watermark))
+        search = Search(text, self.tokenizer, self.watermark.keyings)
+        result, chosen = assess_candidates(self.assessor, search.candidates())
+        assert isinstance(chosen, Candidate) and chosen.watermark is not None
+        result = with_unassessed(result, chosen)
+        self._characters += len(text)
+        self._past_limit += result.past_limit * len(text)
+        if not result.found:
+            return result.noting(self.watermark.untried)
+        return replace(result, reading=chosen.reading, keying=chosen.watermark.keying_name)
 
     def whole(self) -> TextEstimate:
         """Of all the documents so far, together."""
-        return self.assessor.whole()
+        total = self.assessor.whole()
+        if not (self._past_limit and total.found):
+            return total
+        total = total.as_lower_bound(self._past_limit / self._characters)
+        return total.noting("text past the engine's limit on watermarked contexts was not assessed")
+
+
+def assess_candidates(
+    assessor: Assessor, candidates: Iterable[tuple[ScoredText, float]]
+) -> tuple[TextEstimate, ScoredText]:
+    import math
+
+    scored, weight = min(candidates, key=lambda one: assessor.log_p_value(one[0]) - math.log(one[1]))
+    return assessor.assess(scored, weight), scored
+
+
+def _check_matches_any(reference: Reference, watermark: Watermark) -> None:
+    """The keyings of one JSON differ in their bits alone, so a reference of one serves them all."""
+    refusals = []
+    for keying in watermark.keyings:
+        try:
+            return reference.check_matches(keying.settings)
+        except InputError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]

@@ -96,6 +96,14 @@ class Watermark:
         return self.scheme.name if isinstance(self.scheme, Keying) else "vLLM"
 
     @property
+    def marked_contexts(self) -> int | None:
+        return self.scheme.marked_contexts if isinstance(self.scheme, Keying) else None
+
+    @property
+    def keys(self) -> tuple[int, ...]:
+        return self.key if isinstance(self.key, tuple) else (self.key,)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Everything but the key."""
         own = {"method": self.method, "keying": self.keying, "context_width": self.context_width}

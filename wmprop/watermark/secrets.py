@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wmprop.checks import InputError
@@ -55,18 +55,11 @@ def _parse(text: str, origin: str) -> int:
 class Guard:
     """Recognises a watermark's keys in users' files, so that they are neither shown nor overwritten."""
 
-    def __init__(self, keys: Sequence[int] = ()) -> None:
-        self._keys = list(keys)
-        signed = [key - 2**64 if key >= 2**63 else key for key in keys]
-        numbers = [
-            rf"(?:0x0*)?(?:{key}|{other}|0{{0,15}}{key:x})(?![0-9a-z])" for key, other in zip(keys, signed, strict=True)
-        ]
-        # SynthID's keys are short, but telling as a list.
-        telling = [number for key, number in zip(keys, numbers, strict=True) if len(str(key)) >= TELLING_DIGITS]
-        telling = [r"[\s,]+".join(numbers)] * (len(keys) > 2) + telling
-        forms = [rf"(?<![0-9a-z])(?:{'|'.join(telling)})"] * bool(telling)
-        forms += [rf"key(?:s|_b)?[\"']?\s{{0,9}}[:=][\s\"'\[]{{0,9}}(?:{'|'.join(numbers)})"] * (0 < len(keys) <= 2)
-        self._pattern = re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
+    def __init__(self, *watermarks: Sequence[int]) -> None:
+        """Each argument is the keys of one watermark."""
+        self._keys = [key for keys in watermarks for key in keys]
+        forms = [form for keys in watermarks for form in _telling_forms(keys)]
+        self._pattern = re.compile(rf"(?<![0-9a-z])(?:{'|'.join(forms) or '(?!)'})", re.IGNORECASE)
 
     def masked(self, text: str) -> str:
         """With the keys blacked out, character for character, so that offsets still hold."""
@@ -78,3 +71,16 @@ class Guard:
 
     def finds(self, text: str) -> bool:
         return self.is_key(text) or self._pattern.search(text) is not None
+
+
+def _telling_forms(keys: Sequence[int]) -> Iterator[str]:
+    """Patterns of text that gives the keys away."""
+    # In decimal, as a signed 64-bit number, or in hexadecimal.
+    numbers = [rf"(?:{key}|{key - 2**64}|(?:0x)?0{{0,15}}{key:x})(?![0-9a-z])" for key in keys]
+    if len(keys) > 2:  # SynthID's are often short, but telling as a list
+        yield r"[\s,]+".join(numbers)
+    for key, number in zip(keys, numbers, strict=True):
+        if len(str(key)) >= TELLING_DIGITS:
+            yield number
+        elif len(keys) <= 2:
+            yield rf"""key(?:_b)?["']?\s{{0,9}}[:=][\s"']{{0,9}}{number}"""

@@ -1,0 +1,123 @@
+"""Seeks the reading and keying under which a text shows a watermark, without trying every one.
+
+Each reading and keying has a weight that the text alone decides, the weights sum to 1, and a p-value is divided by its
+weight. That keeps it valid however the search has gone, so the search may be rough and stop early.
+"""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wmprop.documents.assessment import ScoredText
+from wmprop.documents.readings import LIKELIEST, Reading
+from wmprop.watermark.pivots import Pivots
+from wmprop.watermark.scoring import Watermark
+
+# In standard deviations. A text that shows less gets no further readings: they would restore too little to matter.
+PROMISING = 1.25
+BLOCK = 32
+# The tokens of a longer text are made again when they are needed, so that few are in memory at once.
+LONGEST_KEPT = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(ScoredText):
+    reading: tuple[str, ...] = ()
+    """The changes that were undone."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    reading: Reading
+    keying: Watermark
+    weight: float
+    strength: float
+    checksum: int
+    """Of the tokens."""
+
+    @property
+    def merit(self) -> float:
+        """Roughly the log of its posterior odds."""
+        return max(self.strength, 0) ** 2 / 2 + math.log(self.weight)
+
+
+class Search:
+    def __init__(self, text: str, tokenizer: Any, keyings: Sequence[Watermark]) -> None:
+        self.text, self.tokenizer, self.keyings = text, tokenizer, keyings
+        self.likeliest = Reading.of(text, LIKELIEST)
+        self._tokens: dict[Reading, tuple[np.ndarray, np.ndarray]] = {}
+        self._candidates: dict[tuple[Reading, Watermark], Candidate] = {}
+
+    def candidates(self) -> Iterator[tuple[Candidate, float]]:
+        """With their weights: the likeliest reading under each keying, then the best if that is another."""
+        best = self.best() if self.likeliest.seen else None
+        for keying in self.keyings:
+            is_best = best and best.reading is self.likeliest and best.keying is keying
+            weight = best.weight if best and is_best else self.likeliest.weight / len(self.keyings)
+            yield self.candidate(self.likeliest, keying), weight
+        if best and best.reading is not self.likeliest:
+            yield self.candidate(best.reading, best.keying), best.weight
+
+    def best(self) -> Trial:
+        """Starts from the likeliest reading or the text as given, and tries each change the other way once."""
+        starts = [self.likeliest, *([Reading.of(self.text)] if self.likeliest.undone else [])]
+        best, *others = (
+            max((self._try(reading, keying) for keying in self.keyings), key=lambda trial: trial.strength)
+            for reading in starts
+        )
+        for other in others:
+            best = _better(best, other)
+        if best.strength < PROMISING:
+            return best
+        tried, flipped = {reading.undone for reading in starts}, set()
+        while name := next((name for name in best.reading.seen if name not in flipped), None):
+            flipped.add(name)
+            reading = Reading.of(self.text, {name} ^ {*best.reading.undone})
+            if reading.undone not in tried:
+                tried.add(reading.undone)
+                best = _better(best, self._try(reading, best.keying))
+        return best
+
+    def candidate(self, reading: Reading, keying: Watermark) -> Candidate:
+        if known := self._candidates.get((reading, keying)):
+            return known
+        ids, offsets = self._tokens.get(reading) or reading.tokenize(self.tokenizer)
+        candidate = Candidate(keying.score(ids), offsets, self.text, ids, keying, reading=reading.undone)
+        if len(self.text) <= LONGEST_KEPT:
+            self._candidates[reading, keying] = candidate
+        else:
+            self._tokens.clear()
+        self._tokens[reading] = ids, offsets
+        return candidate
+
+    def _try(self, reading: Reading, keying: Watermark) -> Trial:
+        candidate = self.candidate(reading, keying)
+        assert candidate.ids is not None
+        weight = reading.weight / len(self.keyings)
+        return Trial(reading, keying, weight, strength(candidate.pivots), zlib.crc32(candidate.ids.data))
+
+
+def _better(best: Trial, other: Trial) -> Trial:
+    if (other.checksum, other.keying) == (best.checksum, best.keying):  # one try, not two: a tokenizer may normalise
+        return replace(best, weight=best.weight + other.weight)
+    return other if other.merit > best.merit else best
+
+
+def strength(pivots: Pivots) -> float:
+    """How far the pivots lie above chance, in standard deviations: in the whole text, or in a stretch of it."""
+    if not pivots.scored_tokens:
+        return 0.0
+    starts, values = np.arange(0, len(pivots.flat), BLOCK), np.zeros(len(pivots.flat), np.float32)
+    np.subtract(pivots.flat, 0.5, out=values, where=pivots.flat_scored, casting="same_kind")
+    sums = np.concatenate([[0], np.add.reduceat(values, starts).cumsum(dtype=float)])
+    counts = np.concatenate([[0], np.add.reduceat(pivots.flat_scored, starts, dtype=np.int8).cumsum()])
+    best, width = sums[-1] / math.sqrt(counts[-1] / 12), 2
+    while 2 * width < len(sums):
+        deviations = (sums[width:] - sums[:-width]) / np.sqrt((counts[width:] - counts[:-width]).clip(1) / 12)
+        # The best of so many stretches stands about this high by chance.
+        best, width = max(best, deviations.max() - math.sqrt(2 * math.log(len(sums) / width))), 4 * width
+    return float(best)
