@@ -43,9 +43,10 @@ def test_each_format_gives_the_result_of_plain_text(browser, estimate):
 
 def test_a_web_page_is_read_as_a_model_would_have_written_it():
     page = (
-        "<h1>Title</h1><ul><li>one<li>t<b>w</b>o</ul><ol><li>first</ol><table><tr><td>a<br>b<td>c</table><pre> x\n  y"
+        "<h1 style='margin-top: 99999999999em'>Title</h1><ul><li>one<li>t<b>w</b>o</ul><ol><li>first</ol>"
+        "<table><tr><td>a<br>b<td>c</table><p style='color: red; display: none'>unseen</p><pre> x\n  y"
     )
-    assert extraction.from_html(page.encode()) == "Title\n\n- one\n- two\n\n1. first\n\na\nb\nc\n x\n  y"
+    assert extraction.from_html(page.encode()) == "Title\n\n- one\n- two\n1. first\na\nb\nc\n x\n  y"
 
 
 def test_a_word_document_is_read_with_its_changes_accepted(tmp_path):

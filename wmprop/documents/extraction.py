@@ -37,7 +37,7 @@ def from_html(content: bytes) -> str:
             unseen.drop_tree()
         for styled in tree.xpath("//*[@style]"):  # margins would become blank lines and spaces, without limit
             styled.set("style", ";".join(re.findall(r"(?i)(?:display|white-space)\s*:[^;]*", styled.get("style"))))
-        return Inscriptis(tree, _plain_layout()).get_text()
+        return Inscriptis(tree, _plain_layout()).get_text().strip("\n")
     except etree.ParserError:
         return ""
     except RecursionError:
