@@ -57,3 +57,11 @@ def test_pivots_are_distributed_as_under_our_own_keying(method, options):
 def test_human_pivots_are_uniform(human_tokens, method, options):
     pivots = wmprop.score(np.concatenate(human_tokens), method, key=42, keying="sglang", **options)
     assert stats.kstest(pivots.flat[pivots.flat_scored], "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize(("limit", "is_keyed"), [(0.4, False), (0.6, True)])
+def test_a_likelier_token_than_max_probability_is_drawn_without_the_key(limit, is_keyed):
+    watermark = Watermark.from_engine({"key": "5", "max_probability": limit})
+    logits, contexts = np.tile(np.log([0.5, 0.3, 0.2], dtype=np.float32), (2000, 1)), np.arange(8000).reshape(-1, 4)
+    tokens = watermark.scheme.sample(cpu, logits, watermark.key, contexts, keyed.private_states(np.arange(2000), 0, 1))
+    assert (watermark.scheme.pivots(watermark.key, contexts, tokens).mean() > 0.55) == is_keyed

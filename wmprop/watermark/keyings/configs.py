@@ -96,7 +96,9 @@ def _sglang_gumbel(fields: Fields, known: Known) -> list[Arguments]:
     keys, options = [_required(_hexadecimal(fields, "key"), known.key)], {}
     if "key_b" in fields:
         keys.append(_required(_hexadecimal(fields, "key_b")))
-        options = {"mixing_probability": fields.get("mixing_probability", 0.5)}
+        options["mixing_probability"] = fields.get("mixing_probability", 0.5)
+    if fields.get("max_probability", 1) != 1:
+        options["max_probability"] = fields["max_probability"]
     width = integer("context_window", fields.get("context_window", 4), 1)
     return [{"method": "gumbel", "key": keys, "context_width": width, **options}]
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numba import njit
+from scipy import special
 
 from wmprop.checks import InputError, number
 from wmprop.watermark.keyings.base import Keying, chosen
@@ -20,12 +21,16 @@ u32 = np.uint32
 class SglangGumbel(Keying, Scheme):
     mixing_probability: float | None = None
     """With two keys, the share of contexts that use the first."""
+    max_probability: float | None = None
+    """Where the likeliest token has more, the draw is not keyed."""
     several_keys: ClassVar[bool] = True
     marked_contexts: ClassVar[int | None] = 4096
 
     def __post_init__(self) -> None:
         if self.mixing_probability is not None:
             number("mixing_probability", self.mixing_probability, 0, 1, exclusive=True)
+        if self.max_probability is not None:
+            number("max_probability", self.max_probability, 0, 1)
 
     @property
     def name(self) -> str:
@@ -54,7 +59,12 @@ class SglangGumbel(Keying, Scheme):
         return _uniforms(self._states(key, contexts), tokens.astype(u32))
 
     def sample(self, ops: ModuleType, logits: Any, key: Any, contexts: np.ndarray, noise: np.ndarray) -> Any:
-        return chosen(logits, _winners(ops.to_host([logits]), self._states(key, contexts)))
+        on_host = ops.to_host([logits])
+        tokens = _winners(on_host, self._states(key, contexts))
+        if self.max_probability is not None:
+            gated = special.softmax(on_host, axis=1).max(axis=1) > self.max_probability
+            tokens = np.where(gated, ops.to_host([ops.gumbel_argmax(logits, noise)]), tokens)
+        return chosen(logits, tokens)
 
 
 @njit(inline="always")
