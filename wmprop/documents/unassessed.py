@@ -1,5 +1,6 @@
 """The parts of a text about which its pivots say nothing. They must not pass for text without a watermark."""
 
+from bisect import bisect_left
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ def with_unassessed(result: TextEstimate, scored: ScoredText) -> TextEstimate:
     if result.undecided:
         return replace(result, unassessed=[(0, len(scored.text) if scored.text else int(offsets.max(initial=0)))])
     unknown = ~scored.pivots.flat_scored
-    spans = np.searchsorted(offsets[:, 0], result.spans).reshape(-1, 2).tolist() if result.spans else []
+    spans = [[bisect_left(offsets[:, 0], edge) for edge in span] for span in result.spans]
     for first, last in spans:
         unknown[first:last] = False
     budget = scored.watermark and scored.watermark.marked_contexts
@@ -27,9 +28,14 @@ def with_unassessed(result: TextEstimate, scored: ScoredText) -> TextEstimate:
         for first, last in tails:
             unknown[first:last] = True
         result = _with_tails(result, scored, tails, budget)
-    runs = np.flatnonzero(np.diff(unknown, prepend=False, append=False)).reshape(-1, 2)
-    runs = runs[runs[:, 1] - runs[:, 0] >= SHORTEST_RUN]
-    return replace(result, unassessed=[(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in runs])
+    parts = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in runs(unknown, SHORTEST_RUN)]
+    return replace(result, unassessed=parts)
+
+
+def runs(flags: np.ndarray, shortest: int) -> np.ndarray:
+    """(runs, 2): where each run of at least so many true flags starts and ends."""
+    bounds = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    return bounds[bounds[:, 1] - bounds[:, 0] >= shortest]
 
 
 def _past_budget(spans: list[list[int]], is_scored: np.ndarray, budget: int) -> list[tuple[int, int]]:

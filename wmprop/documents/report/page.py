@@ -19,9 +19,10 @@ from markupsafe import Markup
 from wmprop.documents.records import Record
 from wmprop.documents.report import wording
 from wmprop.documents.results import TextEstimate
+from wmprop.documents.unassessed import runs
 
-# Outside the passages, a token is shown as doubtful from this chance of lying in one.
-DOUBTFUL = 0.25
+# Outside the passages, a run of so many tokens is shown as doubtful from this chance of lying in one.
+DOUBTFUL, LEAST_DOUBTFUL = 0.25, 3
 OUTCOMES = ("found", "not found", "cannot tell", "not read")
 
 
@@ -115,13 +116,14 @@ def _row(number: int, name: str, result: TextEstimate | None) -> Row:
 
 def pieces(text: str, result: TextEstimate) -> Iterator[tuple[int, int, str]]:
     """The whole text in order: each piece's kind, the number of passages begun so far, and its characters."""
-    kinds = np.zeros(len(text), np.uint8)
+    kinds, doubtful = np.zeros(len(text), np.uint8), []
     if result.probabilities is not None:
-        starts = np.append(result.token_starts, len(text))
-        runs = np.flatnonzero(np.diff(result.probabilities >= DOUBTFUL, prepend=False, append=False))
-        for start, end in starts[runs].reshape(-1, 2):
-            kinds[start:end] = Kind.DOUBTFUL
-    for kind, spans in ((Kind.UNASSESSED, result.unassessed), (Kind.PASSAGE, result.spans)):
+        starts = np.append(result.token_starts, np.int32(len(text)))
+        outside = result.probabilities >= DOUBTFUL
+        for first, last in np.searchsorted(starts, np.array(result.spans, starts.dtype)).reshape(-1, 2):
+            outside[first:last] = False
+        doubtful = starts[runs(outside, LEAST_DOUBTFUL)].tolist()
+    for kind, spans in ((Kind.DOUBTFUL, doubtful), (Kind.UNASSESSED, result.unassessed), (Kind.PASSAGE, result.spans)):
         for start, end in spans:
             kinds[start:end] = kind
     numbers, number = {start: number for number, (start, _) in enumerate(result.spans, 1)}, 0

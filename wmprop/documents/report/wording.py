@@ -25,7 +25,7 @@ def headline(result: TextEstimate) -> str:
 
 def evidence(result: TextEstimate) -> str:
     p_value = "p < 1e-100" if result.p_value < 1e-100 else f"p = {result.p_value:.2g}"
-    tokens = f"{result.scored_tokens:,} scored tokens"
+    tokens = f"{result.scored_tokens:,} scored token{'s' * (result.scored_tokens != 1)}"
     if not result.found:
         return f"{tokens}, {p_value}"
     return f"{percent(result.proportion)} of the {tokens} carry the watermark ({interval(result.interval)}), {p_value}"
@@ -40,5 +40,9 @@ def reading(result: TextEstimate) -> str:
 
 
 def excerpt(text: str, start: int, end: int) -> str:
+    """The first and last words. A script without spaces is cut between any two characters."""
     words = " ".join(text[start:end].split())
-    return words if len(words) < 70 else f"{words[:35]} ... {words[-30:]}"
+    if len(words) < 80:
+        return words
+    head, tail = words[:42], words[-35:]
+    return f"{head.rpartition(' ')[0] or head} ... {tail.partition(' ')[2] or tail}"
