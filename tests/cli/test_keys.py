@@ -57,6 +57,7 @@ def test_a_file_that_holds_the_key_is_not_overwritten(run, given, command):
         (["estimate", KEY, "--key-file", "key.txt"], 1),
         (["estimate", "a.txt", "--key-file", "key.txt", "--option", f"key={KEY}"], 1),
         (["estimate", "a.txt", "--config", json.dumps({"key": KEY})], 1),
+        (["estimate", "a.txt", "--key-file", "key.txt", "--context-width", KEY], 1),
         (["estimate", "a.txt", "--device", KEY], 2),
         (["estimate", "a.txt", f"--json={KEY}"], 2),
         (["--key", KEY, "estimate", "a.txt"], 2),

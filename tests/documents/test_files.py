@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wmprop.documents import files, lines, records
+from wmprop.documents import files, records
 from wmprop.documents.records import Columns
 
 TEXTS = ['"Well," she said; it rained.', "Two lines,\nthe second | with a\ttab", 'It ends in a quote: "so"']
@@ -133,11 +133,17 @@ def test_a_fault_is_named(monkeypatch, content, name, cause):
     assert cause in read(content, name)[0].error
 
 
-@pytest.mark.parametrize(("name", "filler"), [("a.jsonl.gz", b"a"), ("a.jsonl.gz", b"\n"), ("a.txt.gz", b"a")])
-def test_a_gzip_file_that_inflates_to_gigabytes_is_left_early(tmp_path, name, filler):
-    (tmp_path / name).write_bytes(gzip.compress(filler * 2**24) * 600)
+@pytest.mark.parametrize(
+    ("name", "start", "filler", "cause"),
+    [
+        ("a.jsonl.gz", b"", b"a", "limit of 80,000,000"),
+        ("a.jsonl.gz", b"", b"\n", "blank lines"),
+        ("a.json.gz", b"[\n", b" \n", "limit of 256 MiB"),
+        ("a.csv.gz", b'text\n"', b"a\n", "quote is still open"),
+        ("a.txt.gz", b"", b"a", "limit of 10,000,000"),
+    ],
+)
+def test_a_gzip_file_that_inflates_to_gigabytes_is_left_early(tmp_path, name, start, filler, cause):
+    (tmp_path / name).write_bytes(gzip.compress(start) + gzip.compress(filler * 2**23) * 1000)
     (record,) = files.read_records(tmp_path / name, Columns())
-    assert any(
-        f"{limit:,}" in record.error
-        for limit in (records.MAX_CHARACTERS, lines.CHARACTERS_PER_LINE, lines.MAX_BLANK_LINES)
-    )
+    assert cause in record.error

@@ -20,7 +20,9 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
         sys.exit(141)
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        from wmprop.cli.settings import without_keys
+
+        sys.exit(f"Error: {without_keys(str(error), options)}")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -1,6 +1,7 @@
 """The files that a command reads and writes, and those that it must leave alone."""
 
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,11 +12,12 @@ from wmprop.checks import InputError
 from wmprop.cli.settings import Secrets
 from wmprop.documents.extraction import EXTRACTORS
 from wmprop.documents.files import JSON_LINES, TABLES, format_of, is_gzipped, read_records, read_stream
-from wmprop.documents.records import Columns, Record
+from wmprop.documents.records import EMPTY, Columns, Record
 from wmprop.watermark.secrets import as_key
 
 IN_FOLDERS = (".txt", ".md", ".markdown", *EXTRACTORS, *JSON_LINES, *TABLES, ".parquet")
 HEAD_BYTES = 2**16
+RESULT = re.compile(r'\{"source": ".*, ("interval": \[.*\], "p_value": |"status": "error", "error": )')
 HOLDS_KEY, OWN_OUTPUT = "holds the key", "wmprop's own output"
 
 
@@ -44,10 +46,14 @@ class Inputs:
         if not self.files:
             advice = f"In a folder, documents end in {', '.join(IN_FOLDERS)}; name any other file itself"
             raise InputError("\n".join(["there is no document to read", *self.skipped_lines(), advice]))
+        # A file that is empty now may be filling with our own output, by way of `tee`.
+        self._empty = {path for path in self.files if path and _is_empty(path)}
 
     def records(self, columns: Columns, stdin_format: str) -> Iterator[Record]:
         for path in self.files:
-            if path:
+            if path in self._empty:
+                yield Record(str(path), error=EMPTY)
+            elif path:
                 yield from read_records(path, columns)
             else:
                 yield from read_stream(sys.stdin.buffer, "stdin", f".{stdin_format}", columns)
@@ -78,7 +84,8 @@ class Inputs:
             elif not path.is_file():
                 self._add(path, "not an ordinary file or folder")
             elif format_of(path) in IN_FOLDERS or (format_of(path) == ".json" and is_gzipped(path)):
-                self._add(path, self._reason_to_skip(path) or (OWN_OUTPUT if _is_report(path) else None))
+                no_document = "empty" if _is_empty(path) else OWN_OUTPUT if _is_report(path) else None
+                self._add(path, self._reason_to_skip(path) or no_document)
             else:
                 self._add(path, self._reason_to_skip(path) or "not a document's suffix; name the file to read it")
 
@@ -126,9 +133,12 @@ def _head(path: Path, size: int) -> str:
     return ""
 
 
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
+
+
 def _is_report(path: Path) -> bool:
     """A page, or the output of --json, from an earlier run."""
     head = _head(path, 1000)
     is_page = head.startswith("<!doctype html>") and "<title>Watermarked share" in head
-    is_json = head.startswith('{"source": "') and any(f', "{name}": ' in head for name in ("p_value", "error"))
-    return is_page or is_json
+    return is_page or RESULT.match(head) is not None

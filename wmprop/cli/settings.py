@@ -3,6 +3,7 @@
 import json
 import os
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,13 @@ def watermark_from(options: Namespace) -> tuple[Watermark, Secrets]:
         config = _read_config(options)
         fields = configs.fields_of(config)
         files.append(fields.get("key_file"))
+        greenred = configs.needs_vocabulary(config) or (options.engine == "transformers" and "keys" not in fields)
         watermark = Watermark.from_engine(
             config,
             engine=options.engine,
             device=options.device,
             gpu_threads=options.gpu_threads,
-            vocabulary=hub.describe(tokenizer_name(options)).vocabulary if configs.needs_vocabulary(config) else None,
+            vocabulary=hub.describe(tokenizer_name(options)).vocabulary if greenred else None,
             key=None if "keys" in fields and not options.key_file else key,  # the variable cannot hold SynthID's list
         )
     elif key is None:
@@ -70,6 +72,15 @@ def watermark_from(options: Namespace) -> tuple[Watermark, Secrets]:
 
 def without_watermark() -> Secrets:
     return Secrets(secrets.Guard(*_other_keys(None)))
+
+
+def without_keys(message: str, options: Namespace) -> str:
+    """An error quotes the value that it refuses, which may be the key, typed after the wrong option."""
+    key = None
+    with suppress(InputError, OSError):
+        if options.key_file and Path(options.key_file).expanduser().is_file():  # a pipe can be read only once
+            key = secrets.read_key(options.key_file)
+    return secrets.Guard(*_other_keys(key)).masked(message)
 
 
 def _other_keys(given: int | None) -> list[tuple[int]]:

@@ -12,7 +12,7 @@ from typing import Any
 from wmprop.checks import InputError
 from wmprop.documents import json_files, records, tables
 from wmprop.documents.extraction import EXTRACTORS, MAX_FILE_BYTES
-from wmprop.documents.lines import bounded_lines, numbered
+from wmprop.documents.lines import bounded_lines, numbered, read_rest
 from wmprop.documents.records import EMPTY, Columns, Record, UnreadableError, checked
 
 JSON_LINES, TABLES = (".jsonl", ".ndjson"), (".csv", ".tsv")
@@ -68,9 +68,7 @@ def _read(stream: Any, name: str, suffix: str, columns: Columns, by_line: bool) 
     if suffix == ".parquet":
         yield from tables.read_parquet(stream, name, columns)
     elif suffix in EXTRACTORS:
-        if len(content := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-            raise UnreadableError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        yield checked(name, EXTRACTORS[suffix](content), extracted=True)
+        yield checked(name, EXTRACTORS[suffix](read_rest(stream, MAX_FILE_BYTES)), extracted=True)
     else:
         with io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="") as file:
             if suffix in JSON_LINES:

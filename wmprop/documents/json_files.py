@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, TextIO
 
-from wmprop.documents.lines import CHARACTERS_PER_LINE, bounded_lines, numbered
+from wmprop.documents.lines import CHARACTERS_PER_LINE, bounded_lines, numbered, read_rest
 from wmprop.documents.records import (
     Columns,
     Record,
@@ -30,14 +30,13 @@ def read_lines(lines: Iterator[str], name: str, columns: Columns) -> Iterator[Re
 
 
 def read_whole(file: TextIO, name: str, columns: Columns, limit: int) -> Iterator[Record]:
-    """`limit` is in characters. JSON Lines often go by this suffix too, and have none."""
+    """JSON Lines often go by this suffix too, and for them the `limit` does not hold."""
     head = file.read(2**20).removeprefix("\ufeff")
     head += file.readline(CHARACTERS_PER_LINE) + file.readline(CHARACTERS_PER_LINE)
     if _has_a_record_a_line(head):
         yield from read_lines(chain(io.StringIO(head, newline=""), bounded_lines(file)), name, columns)
         return
-    if len(head) + len(rest := file.read(max(limit - len(head), 0) + 1)) > limit:
-        raise UnreadableError(f"it passes the limit of {limit:,} characters for one JSON value; use JSON Lines")
+    rest = read_rest(file, limit, " for one JSON value; use JSON Lines")
     try:
         content = _decode(head + rest)
     except (ValueError, RecursionError) as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from wmprop.documents.lines import CHARACTERS_PER_LINE
+from wmprop.documents.lines import CHARACTERS_PER_LINE, MAX_LINES_IN_VAIN
 from wmprop.documents.records import (
     Columns,
     Record,
@@ -68,6 +68,8 @@ def _rows(lines: Iterator[str], separator: str, width: int) -> Iterator[tuple[in
 
     def recorded() -> Iterator[str]:
         for line in lines:
+            if len(taken) == MAX_LINES_IN_VAIN:
+                raise UnreadableError(f"a quote is still open after {len(taken):,} lines, and reading stopped there")
             taken.append(line)
             yield line
 
