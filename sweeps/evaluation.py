@@ -18,7 +18,7 @@ from wmprop.estimation.estimators.opt import minimax_deviation
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
 from wmprop.estimation.stats.histograms import histogram
-from wmprop.estimation.stats.significance import duplication
+from wmprop.estimation.stats.phrases import duplication
 from wmprop.watermark.pivots import Pivots
 
 TUNED = "_tuned_on_truth"

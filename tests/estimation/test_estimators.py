@@ -56,9 +56,8 @@ def test_a_reference_makes_every_scheme_estimable(method, name):
         assert result.proportion == pytest.approx(share(pivots, watermarked), abs=0.07 if name == "ind" else 0.03)
 
 
-@pytest.mark.parametrize("method", ["greenred", "synthid"])
-def test_a_discrete_scheme_without_a_reference_gives_a_marked_lower_bound(method):
-    result = wmprop.estimate(synthetic(method, 0.6, dominance=0.1)[0])
+def test_two_outcomes_without_a_reference_give_a_marked_lower_bound():
+    result = wmprop.estimate(synthetic("greenred", 0.6, dominance=0.1)[0])
     assert (result.status, result.interval[1]) == ("lower_bound", 1)
     assert 0.2 < result.interval[0] < result.proportion < 0.62
 

@@ -1,14 +1,12 @@
 """Accuracy on real text, more loosely than docs/estimators.md measures it, because these samples are small."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
 
 import wmprop
 from wmprop import plugins
-from wmprop.estimation.stats import chain
 
 
 @pytest.fixture(scope="module")
@@ -66,23 +64,3 @@ def test_replay_goes_on_past_the_models_context(model, monkeypatch):
     assert np.isfinite(pivots.replayed[4:]).all()
     log_odds, rival = pivots.replayed[100:, 4].T
     assert np.mean(log_odds - np.log(-np.log(pivots.flat[100:])) > rival) > 0.6
-
-
-def test_the_chain_agrees_with_summing_over_all_paths():
-    ratios = np.array([[5, 1], [0.2, 1.5], [9, 2], [0.1, 0.7]], np.float32)
-    shares, ends = regimes = np.array([[0.7, 0.3], [0.1, 0.5]])
-    switch = np.diag(1 - ends) + np.outer(ends, shares * ends / (shares @ ends))
-    evidence, marginals = 0, np.zeros(4)
-    for states, kinds in product(product((0, 1), repeat=4), repeat=2):
-        long_run = np.array([1 - chain.SHARES, chain.SHARES])
-        weight = chain.LAYOUT_PRIOR * long_run[states[0]] * shares[kinds[0]]
-        for step in range(1, 4):
-            weight = weight * (
-                chain.RENEWALS * long_run[states[step]] + (1 - chain.RENEWALS) * (states[step] == states[step - 1])
-            )
-            weight = weight * switch[kinds[step - 1], kinds[step]]
-        weight = weight.sum() * np.prod(np.where(states, ratios[range(4), kinds], 1))
-        evidence, marginals = evidence + weight, marginals + weight * np.array(states)
-    posterior = chain.posterior(ratios[None], regimes[None], np.ones(1), np.ones(4, bool))
-    assert posterior.log_evidence == pytest.approx(np.log(evidence), abs=1e-5)
-    assert posterior.probabilities == pytest.approx(marginals / evidence, abs=0.06)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import wmprop
 from wmprop import plugins
-from wmprop.estimation.stats.significance import distinct
+from wmprop.estimation.stats.phrases import distinct
 from wmprop.watermark import scoring
 from wmprop.watermark.schemes.dual_key_gumbel import derive_keys
 

@@ -1,28 +1,28 @@
 """From a document's pivots to its result, in characters, and the total of many."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wmprop import plugins
 from wmprop.documents.results import TextEstimate
 from wmprop.estimation import api as estimation
-from wmprop.estimation.estimators.ini import Ini
+from wmprop.estimation import constants
+from wmprop.estimation.document import Document, Findings, concluded
+from wmprop.estimation.estimators.replay import Replay
+from wmprop.estimation.hints import Hints, Spellings
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats import significance
-from wmprop.estimation.stats.blocks import RunningShare
-from wmprop.estimation.stats.histograms import histogram
-from wmprop.estimation.stats.linear import Z
+from wmprop.estimation.stats.detection import either
+from wmprop.estimation.stats.phrases import SeenPhrases
+from wmprop.estimation.totals import Significance, Total
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.scoring import Watermark
 
-FOUND_BELOW = 0.001
-LEAST_SCORED = 16
-SHORTEST_SPAN = 8
 NOT_FOUND = "no watermark found under these settings"
-SEEN_BITS = 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,111 +33,172 @@ class ScoredText:
     offsets: np.ndarray
     """(tokens, 2): each token's start and end, in characters of the text as it was given."""
     text: str | None = None
-    """As it was given. It is None, like the next two, where a record brought its own scores."""
+    """As it was given. It is None, like the next three, where a record brought its own scores."""
     ids: np.ndarray | None = None
     watermark: Watermark | None = None
+    tokenizer: Any = None
+
+
+class _Try(NamedTuple):
+    scored: ScoredText
+    weight: float
+    log_p_value: float
+    """Corrected for the weight. It is without the proxy, which would be too slow for every reading."""
+    document: Document
+    findings: Findings | None
+
+
+class _Corpus:
+    """The documents so far, under one keying."""
+
+    def __init__(self, total: Total) -> None:
+        self.total, self.significance, self.seen = total, Significance(), SeenPhrases()
 
 
 class Assessor:
     """Assesses documents one by one, and keeps a running total of them all in constant memory."""
 
     def __init__(self, reference: Reference | None = None, model: Any = None, proxy: Any = None) -> None:
-        self.reference = reference
-        self.model = None if model is None else self._load(model)
+        self.reference, self.model, self.proxy = reference, None, None
+        if model is not None:
+            from wmprop.generation.api import load_model
+
+            self.model = load_model(model)
         if proxy is not None:
             from wmprop.documents.proxy import Proxy
 
             self.proxy = Proxy(proxy)
-        self.documents, self._only = 0, _conclude(Estimate(0.0, p_value=1.0))
-        self._share, self._counts, self._surprise, self._distinct = RunningShare(), np.zeros(2), 0.0, 0
+        self.documents = self._found = self._scored_tokens = 0
         self._least_p_value = 1.0
-        self._levels: tuple[float, ...] | None = None
-        self._seen = np.zeros(2**SEEN_BITS // 8, np.uint8)
+        self._latest = _result(Estimate(0.0, p_value=1.0))
+        self._corpora: dict[str, _Corpus] = {}
+        self._spellings = lru_cache(maxsize=1)(Spellings)
 
-    def _load(self, model: Any) -> Any:
-        from wmprop.generation import api
+    def assess(self, candidates: Iterable[tuple[ScoredText, float]]) -> tuple[TextEstimate, ScoredText]:
+        """Of one document, under the reading and keying that hold the most evidence; and which that is.
 
-        return api.load_model(model)
+        Each comes with its weight, by which its p-value is divided, so the weights must not sum to more than 1. Under
+        each keying, the likeliest reading comes first.
+        """
+        best: _Try | None = None
+        firsts: dict[str, Total] = {}
+        for scored, weight in candidates:
+            document, findings = self._document(scored), None
+            log_p_value = document.log_p_value - math.log(weight)
+            if (keying := str(scored.pivots.settings)) not in firsts:
+                document, findings = self._examine(scored, document)
+                self._test_together(keying, document)
+                firsts[keying] = findings.total
+            if best is None or log_p_value < best.log_p_value:
+                best = _Try(scored, weight, log_p_value, document, findings)
+        assert best is not None
+        document, findings = (
+            (best.document, best.findings) if best.findings else self._examine(best.scored, best.document)
+        )
+        result = self._conclude(best.scored, document, findings, best.weight)
+        # The best of several tries is biased, so a total takes each keying's first, unless a watermark was found.
+        for keying, first in firsts.items():
+            self._corpora[keying].total.add(findings.total if result.found else first)
+        self.documents, self._found = self.documents + 1, self._found + result.found
+        self._scored_tokens += result.scored_tokens
+        self._least_p_value = min(self._least_p_value, result.p_value)
+        self._latest = replace(result, spans=[], token_starts=np.empty(0, int), probabilities=None)
+        return result, best.scored
 
-    def log_p_value(self, scored: ScoredText) -> float:
-        """For choosing among a text's readings and keyings. Nothing is added to the total."""
-        estimate = estimation.run(plugins.build("estimator", "adaptive", {}), scored.pivots, self.reference)
-        return float(np.log(max(estimate.p_value, 1e-300)))
+    def _examine(self, scored: ScoredText, without_proxy: Document) -> tuple[Document, Findings]:
+        document = self._document(scored, self.proxy) if self.proxy else without_proxy
+        return document, document.examine(closely=self.reference is not None)
 
-    def assess(self, scored: ScoredText, weight: float = 1.0) -> TextEstimate:
-        """`weight` is the prior share of this reading and keying among those tried. The p-value is divided by it."""
-        pivots, offsets = scored.pivots, scored.offsets
-        estimate = estimation.run(plugins.build("estimator", "adaptive", {}), pivots, self.reference)
-        if self.model and estimate.scored_tokens >= LEAST_SCORED:
-            estimate = self._replay(scored, estimate)
-        estimate = replace(estimate, p_value=min(estimate.p_value / weight, 1.0))
-        result, self._levels = _conclude(estimate), pivots.levels
-        if result.found and estimate.probabilities:
-            (probabilities,) = estimate.probabilities
-            spans = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in _runs(probabilities > 0.5)]
-            result = replace(result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities)
-            result = replace(result, passage_share=sum(end - start for start, end in spans) / int(offsets[-1, 1]))
-        self.documents, self._only = self.documents + 1, result
-        if estimate.interval:
-            self._add(pivots, estimate)
-        return result
+    def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
+        # Characters between two tokens count with the later one.
+        ends = np.maximum.accumulate(scored.offsets[:, 1])
+        sizes = np.diff(ends, prepend=scored.offsets[:1, 0]).astype(np.float32)
+        hints = None if scored.tokenizer is None else partial(self._hints, scored.tokenizer, scored.ids, proxy)
+        return Document(scored.pivots, self.reference, hints, sizes)
 
-    def _replay(self, scored: ScoredText, fallback: Estimate) -> Estimate:
-        from wmprop.generation.replaying import replay_documents
+    def _hints(self, tokenizer: Any, ids: Any, proxy: Any, window: slice) -> Hints:
+        shapes, opens = self._spellings(tokenizer).shapes(ids[window])
+        return Hints.of(shapes, opens, ids[window], proxy and proxy.surprisals(tokenizer, ids[window]))
+
+    def _test_together(self, keying: str, document: Document) -> None:
+        if keying not in self._corpora:
+            self._corpora[keying] = _Corpus(Total(document.model))
+        corpus = self._corpora[keying]
+        # A phrase that an earlier document had is no new evidence.
+        corpus.significance.add(document.tally(corpus.seen.add(document.pivots)), document.significance.log_evidence)
+
+    def _conclude(self, scored: ScoredText, document: Document, findings: Findings, weight: float) -> TextEstimate:
+        log_p_value, count = min(document.log_p_value - math.log(weight), 0.0), scored.pivots.scored_tokens
+        estimate = replace(concluded(findings, log_p_value), scored_tokens=count)
+        result = _result(estimate)
+        if result.status == "not_found" and self.proxy and _too_predictable(document):
+            message = f"{NOT_FOUND}: the text is too predictable to tell, as a watermark would leave little trace in it"
+            return replace(result, status="too_predictable", message=message, interval=(0, 1), passage_interval=(0, 1))
+        if not result.found:
+            return result
+        offsets, probabilities = scored.offsets, findings.in_passage.astype(np.float32)
+        spans = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in _runs(probabilities)]
+        result = replace(result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities)
+        return self._replayed(scored, result) if self.model else result
+
+    def _replayed(self, scored: ScoredText, result: TextEstimate) -> TextEstimate:
+        from wmprop.generation.replaying import check_replayable, replay_documents
 
         assert scored.watermark is not None and scored.ids is not None
-        replayed = replace(scored.pivots, replayed=replay_documents(self.model, scored.watermark, [scored.ids]))
-        result = estimation.run(plugins.build("estimator", "replay", {}), replayed, None)
-        if result.status == "declined":
-            return replace(
-                fallback, message="replay declined: the model does not reproduce this text; estimated without it"
-            )
-        return replace(result, p_value=fallback.p_value)
-
-    @property
-    def _lower_bound(self) -> Ini | None:
-        levels = self._levels
-        return Ini.for_levels(levels) if levels and not self.reference else None
-
-    def _add(self, pivots: Pivots, estimate: Estimate) -> None:
-        assert pivots.phrases is not None and estimate.interval is not None
-        self._share.add(estimate.scored_tokens, estimate.proportion, float(np.ptp(estimate.interval)) / (2 * Z))
-        self._least_p_value = min(self._least_p_value, estimate.p_value)
-        # A phrase that an earlier document had is no new evidence. Two that share a bit only lose a little power.
-        bytes_, bits = np.divmod((pivots.phrases >> np.uint64(64 - SEEN_BITS)).astype(np.int64), 8)
-        fresh = pivots.flat_scored & ((self._seen[bytes_] >> bits) & 1 == 0)
-        np.bitwise_or.at(self._seen, bytes_[fresh], (1 << bits[fresh]).astype(np.uint8))
-        self._surprise += float(significance.surprise(pivots.flat[fresh]).sum())
-        self._distinct += int(fresh.sum())
-        if bound := self._lower_bound:
-            self._counts += histogram(replace(pivots, flat_scored=fresh), bound.edges).totals
+        try:
+            check_replayable(scored.watermark)
+            replayed = replay_documents(self.model, scored.watermark, [scored.ids.astype(np.int64)])
+            sharper = estimation.run(Replay(), replace(scored.pivots, replayed=replayed), None)
+        except Exception as error:  # a model can fail in many ways, and the text is estimated well without it
+            return replace(result, message=f"replay failed ({type(error).__name__}: {error}); estimated without it")
+        if sharper.interval is None:
+            message = "replay declined: the model does not reproduce this text; estimated without it"
+            return replace(result, message=message)
+        return replace(result, proportion=sharper.proportion, interval=sharper.interval)
 
     def whole(self) -> TextEstimate:
         """Of all the documents so far, together."""
-        if self.documents == 1 or not self._share.count:
-            return replace(self._only, spans=[], probabilities=None)
-        bound = self._lower_bound
-        total = bound.from_counts(*self._counts) if bound else Estimate(self._share.proportion, self._share.interval)
-        # One clearly watermarked document among many must not drown.
-        p_value = min(significance.gamma_test(self._surprise, self._distinct), self.documents * self._least_p_value)
-        return _conclude(replace(total, p_value=min(2 * p_value, 1.0), scored_tokens=self._share.count))
+        if self.documents <= 1:
+            return self._latest
+        corpus = min(self._corpora.values(), key=lambda corpus: corpus.significance.log_p_value())
+        log_p_value = corpus.significance.log_p_value() + math.log(len(self._corpora))
+        # One document that is clear under a reading of its own must not drown.
+        log_p_value = either(log_p_value, -math.log(max(self.documents * self._least_p_value, 1e-300)))
+        result = _result(replace(concluded(corpus.total, log_p_value), scored_tokens=self._scored_tokens))
+        return replace(result, documents=self.documents, documents_found=self._found)
 
 
-def _conclude(estimate: Estimate) -> TextEstimate:
-    p_value, count, (low, high) = estimate.p_value, estimate.scored_tokens, estimate.interval or (0.0, 1.0)
-    if count < LEAST_SCORED:
+def _result(estimate: Estimate) -> TextEstimate:
+    p_value, count = estimate.p_value, estimate.scored_tokens
+    if count < constants.LEAST_SCORED:
         return TextEstimate(0.0, (0.0, 1.0), p_value, count, "too_short", f"{NOT_FOUND}: too little text to tell")
-    if p_value > FOUND_BELOW:
-        return TextEstimate(0.0, (0.0, high), p_value, count, "not_found", NOT_FOUND)
-    return TextEstimate(estimate.proportion, (low, high), p_value, count, estimate.status, estimate.message)
+    assert estimate.interval and estimate.passage_interval and estimate.passage_share is not None
+    if p_value > constants.FOUND_BELOW:
+        interval, passage_interval = (0.0, estimate.interval[1]), (0.0, estimate.passage_interval[1])
+        return TextEstimate(0.0, interval, p_value, count, "not_found", NOT_FOUND, 0.0, passage_interval)
+    return TextEstimate(
+        *(estimate.proportion, estimate.interval, p_value, count, estimate.status, estimate.message),
+        passage_share=estimate.passage_share,
+        passage_interval=estimate.passage_interval,
+        documents_found=1,
+    )
 
 
-def _runs(flags: np.ndarray) -> list[list[int]]:
-    """Of flagged tokens, across gaps and without remnants that are too short to mean anything."""
+def _too_predictable(document: Document) -> bool:
+    return document.significance.tally.expected_evidence() < constants.LEAST_EVIDENCE
+
+
+def _runs(probabilities: np.ndarray) -> list[list[int]]:
+    """Of tokens that probably lie in a passage, across gaps and without remnants that are too short or too doubtful."""
     runs: list[list[int]] = []
-    for first, last in np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist():
-        if runs and first - runs[-1][1] < SHORTEST_SPAN:
+    changes = np.flatnonzero(np.diff(probabilities > 0.5, prepend=False, append=False))
+    for first, last in changes.reshape(-1, 2).tolist():
+        if runs and first - runs[-1][1] < constants.SHORTEST_SPAN:
             runs[-1][1] = last
         else:
             runs.append([first, last])
-    return [run for run in runs if run[1] - run[0] >= SHORTEST_SPAN]
+    return [
+        [first, last]
+        for first, last in runs
+        if last - first >= constants.SHORTEST_SPAN and probabilities[first:last].max() >= constants.SURE_SOMEWHERE
+    ]

@@ -86,7 +86,9 @@ class Search:
         if known := self._candidates.get((reading, keying)):
             return known
         ids, offsets = self._tokens.get(reading) or reading.tokenize(self.tokenizer)
-        candidate = Candidate(keying.score(ids), offsets, self.text, ids, keying, reading=reading.undone)
+        candidate = Candidate(
+            keying.score(ids), offsets, self.text, ids, keying, self.tokenizer, reading=reading.undone
+        )
         if len(self.text) <= LONGEST_KEPT:
             self._candidates[reading, keying] = candidate
         else:

@@ -12,7 +12,6 @@ from wmprop.checks import InputError, choice
 from wmprop.documents.assessment import Assessor, ScoredText
 from wmprop.documents.records import MAX_CHARACTERS
 from wmprop.documents.results import TextEstimate
-from wmprop.documents.texts import assess_candidates
 from wmprop.documents.unassessed import with_unassessed
 from wmprop.estimation.references import Reference
 from wmprop.watermark import repeats
@@ -77,7 +76,7 @@ class ScoreEstimator:
         prints = repeats.fingerprints(phrases) * known
         fresh = fresh & first_occurrences(prints, ends)
         pivots = Pivots(flat, fresh, ends, None, self.scheme.levels, prints, layers, self.scheme)
-        result, scored = assess_candidates(self.assessor, [(ScoredText(pivots, bounds, text), 1.0)])
+        result, scored = self.assessor.assess([(ScoredText(pivots, bounds, text), 1.0)])
         return replace(with_unassessed(result, scored), unit="tokens" if offsets is None else "characters")
 
     def _from_bits(self, bits: np.ndarray, jitter: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

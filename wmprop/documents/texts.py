@@ -1,12 +1,11 @@
 """The watermarked share of real documents: from text to an estimate, and back to characters."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from wmprop import hub
 from wmprop.checks import InputError
-from wmprop.documents.assessment import Assessor, ScoredText
+from wmprop.documents.assessment import Assessor
 from wmprop.documents.candidates import Candidate, Search
 from wmprop.documents.records import fault_of
 from wmprop.documents.results import TextEstimate
@@ -54,7 +53,7 @@ class TextEstimator:
         if error := fault_of(text) if isinstance(text, str) else "it is not a string":
             raise InputError(f"cannot estimate this text: {error}")
         search = Search(text, self.tokenizer, self.watermark.keyings)
-        result, chosen = assess_candidates(self.assessor, search.candidates())
+        result, chosen = self.assessor.assess(search.candidates())
         assert isinstance(chosen, Candidate) and chosen.watermark is not None
         result = with_unassessed(result, chosen)
         self._characters += len(text)
@@ -70,15 +69,6 @@ class TextEstimator:
             return total
         total = total.as_lower_bound(self._past_limit / self._characters)
         return total.noting("text past the engine's limit on watermarked contexts was not assessed")
-
-
-def assess_candidates(
-    assessor: Assessor, candidates: Iterable[tuple[ScoredText, float]]
-) -> tuple[TextEstimate, ScoredText]:
-    import math
-
-    scored, weight = min(candidates, key=lambda one: assessor.log_p_value(one[0]) - math.log(one[1]))
-    return assessor.assess(scored, weight), scored
 
 
 def _check_matches_any(reference: Reference, watermark: Watermark) -> None:

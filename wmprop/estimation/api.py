@@ -9,7 +9,7 @@ from wmprop.checks import InputError
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats.significance import p_value
+from wmprop.estimation.stats.detection import log_p_value
 from wmprop.watermark.pivots import Pivots
 
 NOTHING_SCORED = "no position is scored: the text is empty, or no longer than the context width"
@@ -53,8 +53,8 @@ def prepare(
 def run(estimator: Estimator, pivots: Pivots, reference: Reference | None) -> Estimate:
     if not pivots.scored_tokens:
         return replace(Estimate.declined(NOTHING_SCORED), p_value=1.0)
-    result, common = estimator.estimate(pivots, reference), p_value(pivots)
+    result = estimator.estimate(pivots, reference)
     if not isinstance(result, Estimate):
         raise InputError(f"{plugins.name_of(estimator)} must return a wmprop.Estimate, not {type(result).__name__}")
-    either = common if math.isnan(result.p_value) else min(1.0, 2 * common, 2 * result.p_value)  # Bonferroni
-    return replace(result, p_value=either, scored_tokens=pivots.scored_tokens)
+    p_value = math.exp(log_p_value(pivots)) if math.isnan(result.p_value) else result.p_value
+    return replace(result, p_value=p_value, scored_tokens=pivots.scored_tokens)

@@ -1,5 +1,6 @@
 """References: pivots known to be watermarked, and the files that hold them."""
 
+import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,12 +9,15 @@ from typing import Any
 
 from wmprop import archive
 from wmprop.checks import InputError
-from wmprop.estimation.stats.family import Family
-from wmprop.estimation.stats.significance import p_value
+from wmprop.estimation.likelihoods import Likelihood
+from wmprop.estimation.predictability import Predictability, learn
+from wmprop.estimation.stats.detection import log_p_value
+from wmprop.estimation.stats.variation import Variation
 from wmprop.watermark.pivots import Pivots
 
 FORMAT, VERSION = "wmprop reference", 1
 NO_SIGNAL = 1e-4
+POOR_FIT_MESSAGE = "the reference cannot explain these pivots: it may come from another model or temperature"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Reference:
             for one in (reference if several else [reference])
         )
         for part in parts:
-            if p_value(part) > NO_SIGNAL:
+            if log_p_value(part) > math.log(NO_SIGNAL):
                 raise InputError(
                     f"the reference shows no watermark in its {part.scored_tokens:,} scored tokens: it must be enough "
                     "watermarked text, scored with the key, method and tokenizer that made it"
@@ -43,9 +47,17 @@ class Reference:
     def pooled(self) -> Pivots:
         return Pivots.join(self.parts)
 
-    def family(self, pivots: Pivots) -> Family:
-        levels = pivots.levels or self.pooled.levels
-        return self.pooled.memo(("family", levels), lambda: Family.learn(self.parts, levels))
+    def histograms(self, likelihood: Likelihood) -> Variation:
+        edges = likelihood.edges
+        return self.pooled.memo(("variation", edges.tobytes()), lambda: Variation.of(self.parts, edges))
+
+    def candidates(self, likelihood: Likelihood) -> Predictability:
+        """How predictable each part's text is."""
+
+        def fit() -> Predictability:
+            return Predictability.join([learn(part, likelihood) for part in self.parts], [1.0] * len(self.parts))
+
+        return self.pooled.memo(("candidates", likelihood), fit)
 
     def check_matches(self, settings: dict[str, Any] | None) -> None:
         for part in self.parts:

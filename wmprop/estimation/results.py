@@ -24,6 +24,9 @@ class Estimate:
     """Small where the reference cannot explain the pivots."""
     probabilities: list[np.ndarray] | None = field(default=None, repr=False)
     """Per document and token, the probability of being watermarked."""
+    passage_share: float | None = None
+    """The share of the text that lies in watermarked passages: of its characters or, of bare pivots, its positions."""
+    passage_interval: tuple[float, float] | None = None
     details: dict[str, float] = field(default_factory=dict)
 
     @classmethod

@@ -76,10 +76,18 @@ class Pivots:
             chosen = range(chosen, chosen + 1)
         if chosen.step != 1:
             return Pivots.join([self[index] for index in chosen] or [self[:0]])
-        offsets = self.offsets[chosen.start : chosen.start + len(chosen) + 1]
+        return self.cut(self.offsets[chosen.start : chosen.start + len(chosen) + 1])
+
+    def cut(self, offsets: np.ndarray) -> "Pivots":
+        """The positions from the first of `offsets` to the last, as the documents that they divide."""
         window = slice(offsets[0], offsets[-1])
         arrays = {name: array[window] for name in PER_POSITION if (array := getattr(self, name)) is not None}
         return replace(self, offsets=offsets - offsets[0], **arrays)
+
+    @property
+    def context_width(self) -> int:
+        """0 where it is not known."""
+        return (self.settings or {}).get("context_width", 0)
 
     @cached_property
     def values(self) -> list[np.ndarray]:

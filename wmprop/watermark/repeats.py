@@ -52,6 +52,19 @@ def remember(tables: np.ndarray, prints: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def first_occurrences(prints: np.ndarray) -> np.ndarray:
+    """For each position, the first that has its fingerprint; for a zero, itself."""
+    table, firsts = np.full(table_size(len(prints)), -1, np.int32), np.arange(len(prints), dtype=np.int32)
+    for position, fingerprint in enumerate(prints):
+        slot = np.int64(fingerprint & u64(len(table) - 1))
+        while fingerprint != 0 and table[slot] >= 0 and prints[table[slot]] != fingerprint:
+            slot = (slot + 1) % len(table)
+        if fingerprint != 0:
+            table[slot] = firsts[position] = position if table[slot] < 0 else table[slot]
+    return firsts
+
+
+@njit(cache=True, nogil=True)
 def earlier_occurrences(prints: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """How often each fingerprint stood before in its document. A zero marks a position to pass over, and gives -1."""
     earlier = np.full(len(prints), -1, np.int32)

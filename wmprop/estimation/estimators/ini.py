@@ -10,7 +10,7 @@ from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
 from wmprop.estimation.stats.histograms import histogram
-from wmprop.estimation.stats.significance import duplication
+from wmprop.estimation.stats.phrases import duplication
 from wmprop.watermark.pivots import Pivots
 
 
@@ -27,10 +27,6 @@ class Ini(Estimator):
 
     def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
         return self.from_counts(*histogram(pivots, self.edges).totals / duplication(pivots))
-
-    @classmethod
-    def for_levels(cls, levels: tuple[float, ...]) -> "Ini":
-        return cls(min(levels[1:-1], key=lambda level: abs(level - 0.2)))
 
     def from_counts(self, below: float, above: float) -> Estimate:
         most = special.betaincinv(below + 1, above, 0.95) if above else 1.0  # Clopper-Pearson, one-sided

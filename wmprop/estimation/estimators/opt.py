@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy import optimize
 
 from wmprop.checks import choice, integer
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
 from wmprop.estimation.stats import linear
-from wmprop.estimation.stats.family import edges_for
-from wmprop.estimation.stats.histograms import histogram
+from wmprop.estimation.stats.histograms import edges_for, histogram
 from wmprop.estimation.stats.weighted import weighted_estimate
 from wmprop.watermark.pivots import Pivots
 
@@ -27,20 +27,12 @@ def _weights(density: np.ndarray, share: float) -> np.ndarray:
 
 
 def _find_root(observed: np.ndarray, null: np.ndarray, density: np.ndarray) -> float:
-    """Of the mixture's likelihood equation, by Newton's steps inside a shrinking bracket."""
+    """Of the mixture's likelihood equation."""
     if observed @ _weights(density, 0) >= 0:
         return 0.0
     if observed @ _weights(density, 1) <= 0:
         return 1.0
-    low, share, high = 0.0, 0.5, 1.0
-    while high - low > TOLERANCE:
-        weights = _weights(density, share)
-        step = float(observed @ weights / (observed @ weights**2))
-        if abs(step) < TOLERANCE:
-            break
-        low, high = (low, share) if step > 0 else (share, high)
-        share = share - step if low < share - step < high else (low + high) / 2
-    return share
+    return optimize.brentq(lambda share: observed @ _weights(density, share), 0, 1, xtol=TOLERANCE)
 
 
 def _iterate(observed: np.ndarray, null: np.ndarray, density: np.ndarray) -> float:

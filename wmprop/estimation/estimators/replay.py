@@ -6,17 +6,22 @@ averaged over an error in the token's log-odds. That error's size is fitted, and
 """
 
 from dataclasses import dataclass
-from itertools import product
+from functools import cache
+from itertools import pairwise, product
 from typing import ClassVar
 
 import numpy as np
 
 from wmprop import ragged
 from wmprop.checks import number
+from wmprop.estimation.constants import PIVOT_LAYOUTS
 from wmprop.estimation.estimators.base import Estimator
+from wmprop.estimation.model import Prior
+from wmprop.estimation.posteriors import Counted, Posterior, examine
+from wmprop.estimation.predictability import Predictability, built_in
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats import blocks
+from wmprop.estimation.stats.chain import REGIMES, Observed
 from wmprop.watermark.pivots import REPLAY_TEMPERATURES as TEMPERATURES
 from wmprop.watermark.pivots import Pivots
 
@@ -27,6 +32,8 @@ TOO_BLURRED = 0.5
 # Next to an edit or a pasted span the model's context is wrong, and up to this share per unit of blur is missed.
 MISSED_PER_BLUR = 0.3
 SLACK = 0.005
+# The part of each block's margin that may be an error common to all blocks.
+SHARED_ERROR = 0.25
 OUTLIERS, OUTLIER_BLUR = 0.02, 2.0
 
 
@@ -70,21 +77,48 @@ class Replay(Estimator):
             found = np.array([ratio(log_odds, deficit, np.hypot(blur, missing * fading)) for blur, missing in errors])
             found = ((1 - OUTLIERS) * found + OUTLIERS * outlier).clip(1e-6, 1e8)
             found = np.where(pivots.flat_scored[window] & np.isfinite(found), found, 1)
-            return found.reshape(-1, found.shape[-1], 1).astype(np.float32)
+            return np.repeat(found.reshape(-1, found.shape[-1]).T[:, :, None], REGIMES, axis=2).astype(np.float32, "C")
 
-        count = len(errors) * len(temperatures)
-        parts = blocks.posteriors(pivots, ratios, np.ones((count, 2, 1)), np.full(count, 1 / count))
-        total = blocks.add_up(pivots, parts)
-        marked = ragged.sums(np.concatenate(total.probabilities), pivots.blocks) + 1e-9
-        fitted = (marked @ [part.candidates for part in parts] / marked.sum()).reshape(len(errors), -1)
-        blurs, chances = np.array(errors)[:, 0], fitted.sum(axis=1)
-        details = {"temperature": float(fitted.sum(axis=0) @ temperatures), "blur": float(chances @ blurs)}
+        prior = _prior(len(errors) * len(temperatures))
+        parts = [
+            _examine(ratios(slice(*ends)), prior, pivots.flat_scored[slice(*ends)]) for ends in pairwise(pivots.blocks)
+        ]
+        marked = np.array([part.chance * part.amounts.marked.mean() for part in parts]) + 1e-9
+        fitted = (marked @ [part.weights for part in parts] / marked.sum()).reshape(len(errors), len(temperatures), -1)
+        blurs, chances = np.array(errors)[:, 0], fitted.sum(axis=(1, 2))
+        details = {"temperature": float(fitted.sum(axis=(0, 2)) @ temperatures), "blur": float(chances @ blurs)}
         if chances[blurs >= TOO_BLURRED].sum() > 0.8:
             return Estimate.declined(
                 "the model does not reproduce the watermarked tokens: the text was edited, cut by top-k or top-p, "
                 "or written by another model, and replay would be biased; use adaptive"
             )
-        in_spans = 1 - marked @ [part.mixed(1) for part in parts] / marked.sum()
-        missed = MISSED_PER_BLUR * details["blur"] * float(in_spans) * total.proportion
-        interval = max(total.interval[0] - SLACK, 0.0), min(total.interval[1] + SLACK + missed, 1.0)
-        return Estimate(total.proportion, interval, probabilities=total.probabilities, details=details)
+        proportion, (low, high) = _add_up(parts, ragged.sums(pivots.flat_scored, pivots.blocks))
+        in_runs = fitted.sum(axis=(0, 1)) @ [layout.renewal < 1 or layout.retention == 1 for layout in PIVOT_LAYOUTS]
+        missed = MISSED_PER_BLUR * details["blur"] * float(in_runs) * proportion
+        probabilities = ragged.split(np.concatenate([part.chance * part.marked for part in parts]), pivots.offsets)
+        interval = max(low - SLACK, 0.0), min(high + SLACK + missed, 1.0)
+        return Estimate(proportion, interval, probabilities=probabilities, details=details)
+
+
+@cache
+def _prior(candidates: int) -> Prior:
+    """The model says how predictable each token is, so the regimes are all alike."""
+    return Prior.of(Predictability.join([built_in().take([0])] * candidates, [1.0] * candidates), PIVOT_LAYOUTS)
+
+
+def _examine(ratios: np.ndarray, prior: Prior, scored: np.ndarray) -> Posterior:
+    ones = np.ones(len(scored), np.float32)
+    return examine(Observed(ratios, ones, ones), prior, Counted(0, scored.astype(np.float32), ones))
+
+
+def _add_up(parts: list[Posterior], counts: np.ndarray) -> tuple[float, tuple[float, float]]:
+    """Each block's own result is sharp, so their sum needs no help from the corpus."""
+    found = [
+        part.summary(part.amounts.marked / count, count) for part, count in zip(parts, counts.clip(1), strict=True)
+    ]
+    if len(found) == 1:
+        return found[0]
+    proportion = float(counts @ [share for share, _ in found] / counts.sum())
+    margins = counts * [(high - low) / 2 for _, (low, high) in found] / counts.sum()
+    margin = float(np.hypot(np.linalg.norm(margins), SHARED_ERROR * margins.sum()))
+    return proportion, (max(proportion - margin, 0.0), min(proportion + margin, 1.0))

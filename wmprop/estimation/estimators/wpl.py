@@ -10,7 +10,6 @@ from wmprop.checks import choice, number
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats.significance import surprise
 from wmprop.generation.kernels.floats import FAST, exp
 from wmprop.watermark.pivots import Pivots
 
@@ -63,6 +62,11 @@ def _forecast(scores: np.ndarray, backward: bool) -> np.ndarray:
             for shift in range(shifts):
                 weights[level, shift] *= after[shift]
     return forecasts
+
+
+def surprise(values: np.ndarray) -> np.ndarray:
+    """-log(1 - Y): standard exponential without a watermark."""
+    return -np.log(np.maximum((1 - values).astype(np.float32), np.float32(2**-25)))
 
 
 def smooth(scores: np.ndarray) -> np.ndarray:

@@ -1,181 +1,190 @@
-"""The posterior of one block's watermarked share, under two independent Markov chains.
+"""A hidden Markov chain over a text's tokens: its likelihood under many hypotheses, and paths drawn from it.
 
-One chain says whether a token is watermarked; its *layout* is none, all, independent mixing, or spans of some length.
-The other says which *regime* of entropy the text is in, so that a predictable passage is not taken for a human one.
-A *candidate* gives each regime's likelihood ratios. The posterior averages over candidates and layouts.
+A token lies outside any passage, or inside one, where it is marked or has lost its mark. Apart from that the text is in
+one of a few *regimes* of predictability, so that a predictable stretch is not taken for a human one.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy import special
 
 from wmprop.generation.kernels.floats import FAST
 
-PATHS = 400
-# Real text is less regular than any chain, so intervals are stretched by this factor, and by this many tokens.
-CAUTION, SLACK_TOKENS = 1.2, 2
+OUTSIDE, MARKED, LOST = range(3)
+STATES, REGIMES = 3, 4
+# Hypotheses run side by side in groups of this many, which fill whole vector registers and stay in the cache.
+LANES = 64
+f32 = np.float32
 
 
-def _layouts() -> np.ndarray:
-    """Rows of: long-run share, chance per token that the state is drawn anew, and prior."""
-    layouts = [(0.0, 1.0, 0.06), (1.0, 1.0, 0.04)]
-    layouts += [(share, 1.0, 0.4 / 44) for share in np.sin(np.linspace(0, np.pi / 2, 46)[1:-1]) ** 2]
-    for renewal, prior in ((0.004, 0.14), (0.012, 0.16), (0.035, 0.06), (0.1, 0.04), (0.25, 0.1)):
-        layouts += [(share, renewal, prior / 10) for share in np.arange(0.05, 1, 0.1)]
-    return np.ascontiguousarray(np.array(layouts).T)
+class Hypotheses(NamedTuple):
+    """Each field's last axis has an entry for each hypothesis. Chances are per token."""
+
+    candidate: np.ndarray
+    """Which of the text's likelihood ratios apply."""
+    regime_shares: np.ndarray
+    regime_ends: np.ndarray
+    """With `regime_shares`, (REGIMES, hypotheses): the long-run shares, and the chances that a new one is drawn."""
+    inside: np.ndarray
+    """The chance that the text starts in a passage."""
+    enter: np.ndarray
+    leave: np.ndarray
+    retention: np.ndarray
+    """The share of a passage's tokens that are marked."""
+    renewal: np.ndarray
+    """The chance that this is drawn anew: 1 where tokens lose their marks one by one, less where they do so in runs."""
+
+    def take(self, indices: np.ndarray) -> "Hypotheses":
+        """Padded to whole groups."""
+        padded = np.resize(indices, -(-len(indices) // LANES) * LANES)
+        return Hypotheses(*(field.take(padded, axis=-1) for field in self))
 
 
-SHARES, RENEWALS, LAYOUT_PRIOR = _layouts()
+class Observed(NamedTuple):
+    ratios: np.ndarray
+    """(tokens, candidates, REGIMES): the likelihood of a mark, against none. 1 where a token is not scored."""
+    enter_odds: np.ndarray
+    leave_odds: np.ndarray
+    """With `enter_odds`, (tokens,): how much likelier than on average a passage starts, or has just ended, here."""
 
 
-@njit(cache=True)
-def _entries(regimes: np.ndarray) -> np.ndarray:
+@njit(cache=True, nogil=True)
+def _entries(shares: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The chance of each regime when one is drawn anew, such that the long-run shares hold."""
-    flows = regimes[0] * regimes[1]
-    return flows / flows.sum()
+    flows = shares * ends
+    return flows / flows.sum(axis=0)
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _filter(
-    ratios: np.ndarray, regimes: np.ndarray, shares: np.ndarray, renewals: np.ndarray, history: np.ndarray
-) -> np.ndarray:
-    """The log-likelihood of each layout. A `history` with room is filled by position, state, regime and layout."""
-    count, size = len(ratios), len(shares)
-    on, off = np.outer(regimes[0], shares), np.outer(regimes[0], 1 - shares)
-    leaving_on, leaving_off, scale = np.empty(size), np.empty(size), np.empty(size)
-    exits, entries = regimes[1], _entries(regimes)
-    product, logs, drift = np.ones(size), np.zeros(size), shares * renewals
-    for position in range(count):
-        leaving_on[:], leaving_off[:], scale[:] = 0, 0, 0
-        for regime, rate in enumerate(exits):
-            ratio, its_on, its_off = np.float64(ratios[position, regime]), on[regime], off[regime]
-            for layout in range(size):
-                its_on[layout] *= ratio
-                scale[layout] += its_on[layout] + its_off[layout]
-            for layout in range(size):
-                leaving_on[layout] += rate * its_on[layout]
-                leaving_off[layout] += rate * its_off[layout]
-        for layout in range(size):
-            product[layout] *= scale[layout]
-            scale[layout] = 1 / scale[layout]
-        for regime, rate in enumerate(exits):
-            its_on, its_off, entry = on[regime], off[regime], entries[regime]
-            for layout in range(size if len(history) else 0):
-                history[position, 0, regime, layout] = its_off[layout] * scale[layout]
-                history[position, 1, regime, layout] = its_on[layout] * scale[layout]
-            for layout in range(size):
-                new_on = ((1 - rate) * its_on[layout] + entry * leaving_on[layout]) * scale[layout]
-                new_off = ((1 - rate) * its_off[layout] + entry * leaving_off[layout]) * scale[layout]
-                ending = renewals[layout] - drift[layout]
-                its_on[layout] = new_on * (1 - ending) + new_off * drift[layout]
-                its_off[layout] = new_on * ending + new_off * (1 - drift[layout])
-        if position % 32 == 31 or position == count - 1:
-            for layout in range(size):
-                logs[layout] += np.log(product[layout])
-                product[layout] = 1
+def _filter(text: Observed, every: Hypotheses, first: int, history: np.ndarray) -> np.ndarray:
+    """The log-likelihoods of one group. A `history` with room, (tokens, STATES, REGIMES, LANES), is filled."""
+    group = slice(first, first + LANES)
+    candidate, enter, leave = every.candidate[group], every.enter[group], every.leave[group]
+    retention, renewal, inside = every.retention[group], every.renewal[group], every.inside[group]
+    ends, shares = every.regime_ends[:, group].copy(), every.regime_shares[:, group].copy()
+    entries = _entries(shares, ends)
+    now = np.empty((STATES, REGIMES, LANES), f32)
+    now[OUTSIDE], now[MARKED] = shares * (1 - inside), shares * inside * retention
+    now[LOST] = shares * inside * (1 - retention)
+    scale, ending = np.empty(LANES, f32), np.empty((STATES, LANES), f32)
+    product, logs = np.ones(LANES), np.zeros(LANES)
+    count = len(text.ratios)
+    for token in range(count):
+        ratios = text.ratios[token]
+        for lane in range(LANES):
+            own = np.uint32(candidate[lane])
+            for regime in range(REGIMES):
+                now[MARKED, regime, lane] *= ratios[own, regime]
+        for lane in range(LANES):
+            total = f32(0)
+            for state in range(STATES):
+                for regime in range(REGIMES):
+                    total += now[state, regime, lane]
+            scale[lane] = f32(1) / total
+            product[lane] *= total
+        if token % 32 == 31 or token == count - 1:
+            for lane in range(LANES):
+                logs[lane] += np.log(product[lane])
+                product[lane] = 1
+        if len(history):
+            for state in range(STATES):
+                for regime in range(REGIMES):
+                    for lane in range(LANES):
+                        history[token, state, regime, lane] = now[state, regime, lane]
+        if token == count - 1:
+            break
+        for state in range(STATES):
+            for lane in range(LANES):
+                total = f32(0)
+                for regime in range(REGIMES):
+                    total += now[state, regime, lane] * ends[regime, lane]
+                ending[state, lane] = total
+        enter_odds, leave_odds = text.enter_odds[token + 1], text.leave_odds[token + 1]
+        for regime in range(REGIMES):
+            for lane in range(LANES):
+                stay, entry = (f32(1) - ends[regime, lane]) * scale[lane], entries[regime, lane] * scale[lane]
+                outside = stay * now[OUTSIDE, regime, lane] + entry * ending[OUTSIDE, lane]
+                marked = stay * now[MARKED, regime, lane] + entry * ending[MARKED, lane]
+                lost = stay * now[LOST, regime, lane] + entry * ending[LOST, lane]
+                entering, leaving = min(enter[lane] * enter_odds, f32(0.5)), min(leave[lane] * leave_odds, f32(0.5))
+                drawn = outside * entering + (marked + lost) * (f32(1) - leaving) * renewal[lane]
+                kept = (f32(1) - leaving) * (f32(1) - renewal[lane])
+                now[OUTSIDE, regime, lane] = outside * (f32(1) - entering) + (marked + lost) * leaving
+                now[MARKED, regime, lane] = marked * kept + drawn * retention[lane]
+                now[LOST, regime, lane] = lost * kept + drawn * (f32(1) - retention[lane])
     return logs
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _sample_paths(
-    history: np.ndarray,
-    regimes: np.ndarray,
-    shares: np.ndarray,
-    renewals: np.ndarray,
-    layouts: np.ndarray,
-    scored: np.ndarray,
-    visits: np.ndarray,
-) -> np.ndarray:
-    """Draws a path backwards for each of `layouts`, adds it to `visits`, and counts its scored, marked positions."""
-    count, kinds, entries = len(history), regimes.shape[1], _entries(regimes)
-    anywhere = np.empty((2, len(shares)))
-    totals, random = np.zeros(len(layouts)), np.uint64(0x9E3779B97F4A7C15)
-    states, current = np.zeros(len(layouts), np.int64), np.zeros(len(layouts), np.int64)
-    for position in range(count - 1, -1, -1):
-        now, last = history[position], position == count - 1
-        exits = np.ones(kinds) if last else regimes[1]
-        anywhere[:] = 0
-        for regime in range(kinds):
-            for layout in range(len(shares)):
-                anywhere[0, layout] += exits[regime] * now[0, regime, layout]
-                anywhere[1, layout] += exits[regime] * now[1, regime, layout]
-        for path, layout in enumerate(layouts):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            level = np.int64(random >> np.uint64(11)) / 2.0**53
-            state, regime = states[path], current[path]
-            # The chance of the later state, given that this one is off or on.
-            arrival = renewals[layout] * (shares[layout] if state else 1 - shares[layout])
-            from_off = 1.0 if last else arrival + (1 - renewals[layout]) * (1 - state)
-            from_on = 1.0 if last else arrival + (1 - renewals[layout]) * state
-            stay, move = 1 - exits[regime], entries[regime]
-            stay_off = stay * from_off * now[0, regime, layout]
-            staying = stay_off + stay * from_on * now[1, regime, layout]
-            level *= staying + move * (from_off * anywhere[0, layout] + from_on * anywhere[1, layout])
-            if level < staying:
-                state = np.int64(level >= stay_off)
-            else:
-                level -= staying
-                for choice in range(2 * kinds):
-                    weight = move * exits[choice // 2] * now[choice % 2, choice // 2, layout]
-                    weight *= from_on if choice % 2 else from_off
-                    if weight > 0 and level >= 0:
-                        regime, state = choice // 2, choice % 2
-                    level -= weight
-            states[path], current[path] = state, regime
-            visits[position] += state
-            totals[path] += state * scored[position]
-    return totals
+@njit(cache=True, nogil=True)
+def log_likelihoods(text: Observed, hypotheses: Hypotheses) -> np.ndarray:
+    """Of each hypothesis, against no watermark."""
+    logs, no_history = np.empty(len(hypotheses.candidate)), np.empty((0, STATES, REGIMES, LANES), f32)
+    for first in range(0, len(logs), LANES):
+        logs[first : first + LANES] = _filter(text, hypotheses, first, no_history)
+    return logs
 
 
-@dataclass(frozen=True)
-class Posterior:
-    median: float
-    interval: tuple[float, float]
-    deviation: float
-    probabilities: np.ndarray
-    log_evidence: float
-    """Of the text under the whole prior, against no watermark."""
-    candidates: np.ndarray
-    layouts: np.ndarray
-    """With `candidates`: the probability of each."""
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+def _draw_backwards(text: Observed, every: Hypotheses, first: int, history: np.ndarray, paths: np.ndarray) -> None:
+    group = slice(first, first + LANES)
+    enter, leave, retention = every.enter[group], every.leave[group], every.retention[group]
+    renewal, ends = every.renewal[group], every.regime_ends[:, group].copy()
+    entries = _entries(every.regime_shares[:, group], ends)
+    later_state, later_regime = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32)
+    # The chance of the later token's state or regime, given each one of this token. The last has no later one.
+    to_state, to_regime = np.ones((STATES, LANES), f32), np.ones((REGIMES, LANES), f32)
+    bounds, level, chosen = np.empty((STATES * REGIMES, LANES), f32), np.empty(LANES, f32), np.empty(LANES, np.int32)
+    random = ((np.arange(first, first + LANES) + 1) ** 3 * 0x9E3779B1 % 2**32).astype(np.uint32)
+    for token in range(len(history) - 1, -1, -1):
+        now = history[token]
+        level[:] = 0
+        for option in range(STATES * REGIMES):
+            state, regime = option // REGIMES, option % REGIMES
+            for lane in range(LANES):
+                level[lane] += now[state, regime, lane] * to_state[state, lane] * to_regime[regime, lane]
+                bounds[option, lane] = level[lane]
+        for lane in range(LANES):
+            # Numerical Recipes' generator, written out so that all lanes draw at once.
+            random[lane] = np.uint32(random[lane] * np.uint32(1664525) + np.uint32(1013904223))
+            level[lane] *= f32(np.int32(random[lane] >> np.uint32(10))) * f32(2**-22)
+            chosen[lane] = 0
+        for option in range(STATES * REGIMES - 1):
+            for lane in range(LANES):
+                chosen[lane] += np.int32(bounds[option, lane] <= level[lane])
+        for lane in range(LANES):
+            later_state[lane], later_regime[lane] = chosen[lane] // REGIMES, chosen[lane] % REGIMES
+        for lane in range(LANES):
+            paths[token, first + lane] = later_state[lane]
+        enter_odds, leave_odds = text.enter_odds[token], text.leave_odds[token]
+        for lane in range(LANES):
+            entering, leaving = min(enter[lane] * enter_odds, f32(0.5)), min(leave[lane] * leave_odds, f32(0.5))
+            outside, marked, lost = (
+                f32(later_state[lane] == OUTSIDE),
+                f32(later_state[lane] == MARKED),
+                f32(later_state[lane] == LOST),
+            )
+            drawn = marked * retention[lane] + lost * (f32(1) - retention[lane])
+            from_inside = outside * leaving + (f32(1) - leaving) * renewal[lane] * drawn
+            kept = (f32(1) - leaving) * (f32(1) - renewal[lane])
+            to_state[OUTSIDE, lane] = outside * (f32(1) - entering) + entering * drawn
+            to_state[MARKED, lane], to_state[LOST, lane] = from_inside + marked * kept, from_inside + lost * kept
+        level[:] = 0
+        for regime in range(REGIMES):
+            for lane in range(LANES):
+                level[lane] += entries[regime, lane] * f32(later_regime[lane] == regime)
+        for regime in range(REGIMES):
+            for lane in range(LANES):
+                same = f32(later_regime[lane] == regime)
+                to_regime[regime, lane] = ends[regime, lane] * level[lane] + (f32(1) - ends[regime, lane]) * same
 
-    def mixed(self, renewal: float) -> float:
-        """The probability of a mixture whose state is drawn anew at least this often."""
-        return float(self.layouts @ ((renewal <= RENEWALS) & (SHARES % 1 > 0)))
 
-
-def posterior(ratios: np.ndarray, regimes: np.ndarray, prior: np.ndarray, scored: np.ndarray) -> Posterior:
-    """`ratios` is by candidate, position and regime: within 1e-8 to 1e8, and 1 where a position is not scored.
-
-    `regimes` holds two rows for each candidate: its regimes' long-run shares, and their chances per token of ending.
-    """
-    nothing = np.empty((0, 0, 0, 0))
-    joint = np.array(
-        [_filter(*candidate, SHARES, RENEWALS, nothing) for candidate in zip(ratios, regimes, strict=True)]
-    )
-    joint += np.log(prior)[:, None] + np.log(LAYOUT_PRIOR)
-    log_evidence = float(special.logsumexp(joint))
-    weights = np.exp(joint - log_evidence)
-    candidates, layouts = np.divmod(np.searchsorted(np.cumsum(weights), (np.arange(PATHS) + 0.5) / PATHS), len(SHARES))
-    visits, totals = np.zeros(len(scored)), []
-    for candidate in np.unique(candidates):
-        used, paths = np.unique(layouts[candidates == candidate], return_inverse=True)
-        history = np.empty((len(scored), 2, regimes.shape[2], len(used)))
-        _filter(ratios[candidate], regimes[candidate], SHARES[used], RENEWALS[used], history)
-        totals.append(_sample_paths(history, regimes[candidate], SHARES[used], RENEWALS[used], paths, scored, visits))
-    count = max(np.count_nonzero(scored), 1)
-    shares = np.sort(np.concatenate(totals)) / count
-    median, tail = float(shares[PATHS // 2]), PATHS // 50
-    reach = CAUTION * (shares[[tail, -1 - tail]] - median) + np.array([-1, 1]) * SLACK_TOKENS / count
-    low, high = (median + reach).clip(0, 1).tolist()
-    return Posterior(
-        median,
-        (low, high),
-        CAUTION * float(shares.std()),
-        visits / PATHS,
-        log_evidence,
-        weights.sum(axis=1),
-        weights.sum(axis=0),
-    )
+@njit(cache=True, nogil=True)
+def draw_paths(text: Observed, hypotheses: Hypotheses) -> np.ndarray:
+    """(tokens, hypotheses): the states of one path from each hypothesis's posterior. The draws are seeded."""
+    paths = np.empty((len(text.ratios), len(hypotheses.candidate)), np.int8)
+    history = np.empty((len(text.ratios), STATES, REGIMES, LANES), f32)
+    for first in range(0, paths.shape[1], LANES):
+        _filter(text, hypotheses, first, history)
+        _draw_backwards(text, hypotheses, first, history, paths)
+    return paths

@@ -5,9 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from wmprop.estimation.constants import EDGES
 from wmprop.watermark.pivots import Pivots
 
 LOOKUP = 4096
+
+
+def edges_for(levels: tuple[float, ...] | None) -> np.ndarray:
+    """`EDGES`, moved to the nearest steps of a discrete scheme."""
+    if levels is None:
+        return EDGES
+    steps = np.array(levels)
+    return np.unique([0, *steps[np.abs(steps[:, None] - EDGES).argmin(axis=0)].round(15), 1])
 
 
 @njit(cache=True, nogil=True)
@@ -65,15 +74,10 @@ class Histogram:
     def shares(self) -> np.ndarray:
         return self.totals / self.totals.sum()
 
-    def segment_counts(self, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Bin counts for consecutive segments of about `size` positions, and the block that each lies in."""
-        lengths = np.diff(self.blocks)
-        pieces = (lengths / size).round().clip(1).astype(np.int64)
-        block = np.repeat(np.arange(len(lengths)), pieces)
-        within = np.arange(len(block)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
-        starts = self.blocks[block] + lengths[block] * within // pieces[block]
-        counts = _block_counts(self.bins, np.append(starts, self.blocks[-1]), len(self.totals))
-        return counts[counts.any(axis=1)], block[counts.any(axis=1)]
+    def block_counts(self) -> np.ndarray:
+        """(blocks, bins), of the blocks that have a scored position."""
+        counts = _block_counts(self.bins, self.blocks, len(self.totals))
+        return counts[counts.any(axis=1)]
 
     def block_sums(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each block with a scored position: the sum of its positions' weights, and their number."""

@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from wmprop.estimation.references import Reference
+from wmprop.estimation import constants
+from wmprop.estimation.likelihoods import Likelihood
+from wmprop.estimation.references import POOR_FIT_MESSAGE, Reference
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats import linear, pooled
+from wmprop.estimation.stats import linear
 from wmprop.estimation.stats.histograms import histogram
-from wmprop.estimation.stats.significance import duplication
+from wmprop.estimation.stats.mixture import Counts
+from wmprop.estimation.stats.phrases import duplication
 from wmprop.watermark.pivots import Pivots
-
-POOR_FIT_MESSAGE = "the reference cannot explain these pivots: it may come from another model or temperature"
 
 
 def weighted_estimate(
     proportion: float, weights: np.ndarray, edges: np.ndarray, pivots: Pivots, reference: Reference, gain: float = 1.0
 ) -> Estimate:
-    learned, family = histogram(reference.pooled, edges), reference.family(pivots)
-    noise = linear.Noise.measure(learned.shares @ weights**2, *learned.block_sums(weights), family.duplication)
-    low, high = linear.interval(histogram(pivots, edges), duplication(pivots), weights, noise, gain)
-    fit = pooled.fit(
-        histogram(pivots, family.edges), duplication(pivots), family, 0 * family.between_references
-    ).p_value
+    observed, learned = histogram(pivots, edges), histogram(reference.pooled, edges)
+    likelihood = Likelihood.of(pivots if pivots.levels else reference.pooled)
+    variation = reference.histograms(likelihood)
+    noise = linear.Noise.measure(learned.shares @ weights**2, *learned.block_sums(weights), variation.duplication)
+    low, high = linear.interval(observed, duplication(pivots), weights, noise, gain)
+    sums, sizes = observed.block_sums(weights)
+    totals, concentration = histogram(pivots, likelihood.edges).totals, linear.concentration(sums.clip(0, sizes))
+    fit = variation.fit_p_value(Counts(totals, likelihood.null, duplication(pivots), concentration))
     proportion = min(max(proportion, 0.0), 1.0)
     interval = min(low, proportion), max(high, proportion)
-    if fit < pooled.POOR_FIT:
+    if fit < constants.POOR_FIT:
         return Estimate(proportion, interval, "poor_fit", POOR_FIT_MESSAGE, fit_p_value=fit)
     return Estimate(proportion, interval, fit_p_value=fit)

@@ -1,0 +1,147 @@
+"""The test for "no watermark at all": a sum of scores whose distribution without one is known exactly."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numba import njit
+from scipy import optimize, special
+
+from wmprop.estimation import constants
+from wmprop.estimation.hints import given_kind
+from wmprop.estimation.likelihoods import Likelihood
+from wmprop.estimation.stats.phrases import distinct
+from wmprop.watermark.pivots import Pivots
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTest:
+    likelihood: Likelihood
+    table: str | None
+    """As in `Hints`."""
+
+    @property
+    def null(self) -> np.ndarray:
+        """(outcomes,)."""
+        return self.likelihood.outcome_chances[0]
+
+    @cached_property
+    def ratios(self) -> np.ndarray:
+        """(kinds, outcomes): the likelihood ratios of typical text."""
+        grades = given_kind(constants.TESTED_GRADES[None], self.table).mean(axis=0)[:, 0]
+        return grades @ self.likelihood.outcome_chances[1].T / self.null
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """(kinds, outcomes). The standard score, -log(1 - Y), counts by how much a watermark raises it in that kind."""
+        from_here = np.append(np.cumsum(self.null[::-1])[::-1], 0)
+        standard = 1 - np.diff(special.entr(from_here)) / self.null  # its mean within each outcome
+        gains = (self.ratios - 1) @ (self.null * standard)
+        usual = (self.likelihood.outcome_chances[1] @ constants.TESTED_GRADES - self.null) @ standard
+        return np.outer(gains / usual, standard) + constants.RATIO_WEIGHT * np.log(self.ratios)
+
+    def tally(self, pivots: Pivots, kinds: np.ndarray, counted: np.ndarray) -> "Tally":
+        """Of the positions that `counted` marks, whose pivots must be independent."""
+        cells = (kinds * len(self.null) + self.likelihood.outcomes(pivots))[counted]
+        counts, dither = np.bincount(cells, minlength=self.scores.size).reshape(self.scores.shape), 0.0
+        if counts.shape == (1, 2):  # where a pivot lies within its outcome is uniform, and no part of the count
+            values, edge = pivots.flat[counted], self.null[0]
+            dither = float(np.where(values > edge, (values - edge) / (1 - edge), values / edge).sum())
+        return Tally({self: counts}, dither)
+
+
+score_test = lru_cache(maxsize=32)(ScoreTest)
+
+
+@dataclass
+class Tally:
+    counts: dict[ScoreTest, np.ndarray] = field(default_factory=dict)
+    """(kinds, outcomes), of tokens."""
+    dither: float = 0.0
+
+    def add(self, other: "Tally") -> None:
+        for test, counts in other.counts.items():
+            self.counts[test] = self.counts.get(test, 0) + counts
+        self.dither += other.dither
+
+    def log_p_value(self) -> float:
+        terms = [(test.scores, test.null, counts.sum(axis=1)) for test, counts in self.counts.items()]
+        if not any(sizes.any() for *_, sizes in terms):
+            return 0.0
+        if [counts.shape for counts in self.counts.values()] == [(1, 2)]:
+            return self._binomial()
+        observed = sum(float((test.scores * counts).sum()) for test, counts in self.counts.items())
+        return _saddlepoint(observed, terms)
+
+    def expected_evidence(self) -> float:
+        """In nats, if these tokens came from typical watermarked text."""
+        return sum(
+            float(counts.sum(axis=1) @ (test.ratios * np.log(test.ratios)) @ test.null)
+            for test, counts in self.counts.items()
+        )
+
+    def _binomial(self) -> float:
+        """Exact. Ties are broken by the dither, or the test would waste up to half of its level."""
+        ((test, ((zeros, ones),)),) = self.counts.items()
+        count, chance = int(zeros + ones), test.null[1]
+        beyond, from_here = (special.bdtrc(least - 1, count, chance) for least in (ones + 1, ones))
+        if from_here < 1e-290:  # Chernoff's bound takes over where floats end
+            return -float(special.rel_entr([zeros, ones], count * test.null).sum())
+        return math.log(from_here - (from_here - beyond) * (self.dither % 1))
+
+
+def _saddlepoint(observed: float, terms: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float:
+    """The log of the sum's upper tail, by Barndorff-Nielsen's r* (Biometrika 73, 1986)."""
+
+    def cumulants(tilt: float) -> np.ndarray:
+        return sum(_cumulants(*term, tilt) for term in terms)  # type: ignore[return-value]
+
+    _, mean, variance = cumulants(0.0)
+    standard = (observed - mean) / math.sqrt(variance + 1e-300)
+    if standard < 0.3:  # the formula is singular at the mean, where no accuracy is needed
+        return float(special.log_ndtr(-standard))
+    highest = standard / math.sqrt(variance)
+    while cumulants(highest)[1] < observed:
+        if (highest := 2 * highest) > 1000:  # the sum is as high as it can be, and Chernoff's bound is exact
+            return float(cumulants(highest)[0] - highest * observed)
+    tilt = optimize.brentq(lambda tilt: cumulants(tilt)[1] - observed, 0, highest, rtol=1e-6)
+    generating, _, variance = cumulants(tilt)
+    exponent = tilt * observed - generating
+    root = math.sqrt(2 * exponent)
+    corrected = root + math.log(max(tilt * math.sqrt(variance), 1e-300) / root) / root
+    # With few terms the tilted sum is lumpy and the correction runs away, so it may not make the tail thinner.
+    return min(float(special.log_ndtr(-corrected)), -exponent)
+
+
+@njit(cache=True, nogil=True)
+def _cumulants(scores: np.ndarray, null: np.ndarray, sizes: np.ndarray, tilt: float) -> np.ndarray:
+    """The cumulant generating function of the sum at `tilt`, and its first two derivatives."""
+    result = np.zeros(3)
+    for row in range(len(scores)):
+        if sizes[row]:
+            top, total, first, second = max(scores[row]), 0.0, 0.0, 0.0
+            for outcome, score in enumerate(scores[row]):
+                weight = null[outcome] * math.exp(tilt * (score - top))
+                total, first, second = total + weight, first + weight * score, second + weight * score * score
+            result[0] += sizes[row] * (math.log(total) + tilt * top)
+            result[1] += sizes[row] * first / total
+            result[2] += sizes[row] * max(second / total - (first / total) ** 2, 0.0)
+    return result
+
+
+def log_p_value(pivots: Pivots) -> float:
+    def compute() -> float:
+        tally = score_test(Likelihood.of(pivots), None).tally(pivots, np.zeros(len(pivots.flat), int), distinct(pivots))
+        return tally.log_p_value()
+
+    return pivots.memo("log_p_value", compute)
+
+
+def either(log_p_value: float, log_evidence: float) -> float:
+    """The log p-value of the sum's test and the search for passages together, by weighted Bonferroni.
+
+    A likelihood ratio passes 1 / p with probability at most p.
+    """
+    share = constants.SEARCH_SHARE
+    return min(log_p_value - math.log(1 - share), -log_evidence - math.log(share), 0.0)
