@@ -1,0 +1,93 @@
+"""Accuracy on base models' published pivots."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+
+import wmprop
+from wmprop import Pivots
+from wmprop.estimation.references import Reference
+
+PAPER_KEY = 15485863
+# The estimators were developed on the OPT-1.3B documents before this one.
+FIRST_UNSEEN = 150
+SPLITS, SEED = 24, 2027
+
+
+def pick(pivots: Pivots, documents: np.ndarray) -> Pivots:
+    return Pivots.join([pivots[int(index)] for index in documents])
+
+
+def summarise(results: list[wmprop.Estimate], truths: list[float]) -> tuple[float, float, float]:
+    """Mean error, coverage, and mean width over the width that would hold 95% of the errors."""
+    errors = np.abs(np.array([result.proportion for result in results]) - truths)
+    low, high = np.array([result.interval for result in results]).T
+    needed = 2 * np.quantile(errors, 0.95)
+    return (
+        errors.mean(),
+        np.mean((low <= truths) & (truths <= high)),
+        (high - low).mean() / needed if needed else np.nan,
+    )
+
+
+def opt(data: Path) -> None:
+    arrays, rng = np.load(data / "opt1p3b_gumbel.npz"), np.random.default_rng(SEED)
+
+    def scored(name: str) -> Pivots:
+        return wmprop.score(arrays[f"{name}_tokens"][FIRST_UNSEEN:], key=PAPER_KEY, keying="paper")
+
+    pure = scored("raw")
+    edited = {
+        name: scored(name)
+        for name in (f"{edit}{count}" for edit in ("substitute", "insert", "delete") for count in (15, 55, 95))
+    }
+
+    def draw(case: Any, documents: np.ndarray) -> tuple[Pivots, np.ndarray]:
+        if case in ("substitute", "insert", "delete"):
+            name = f"{case}{rng.choice([15, 55, 95])}"
+            return pick(edited[name], documents), arrays[f"{name}_intact"][FIRST_UNSEEN:][documents]
+        pivots, shape = pick(pure, documents), (len(documents), 500)
+        if case == "spans":
+            marks = (np.cumsum(rng.random(shape) < 1 / 100, axis=1) + rng.integers(2, size=(shape[0], 1))) % 2 == 1
+        else:
+            marks = rng.random(shape) < case
+        return replace(pivots, flat=np.where(marks.ravel(), pivots.flat, rng.random(marks.size))), marks
+
+    rows, shares = [], (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+    found: dict[tuple[Any, str, str], tuple[list, list]] = {}
+    for case in ("spans", *shares, "substitute", "insert", "delete"):
+        for _ in range(SPLITS):
+            documents, held_out = np.split(rng.permutation(len(pure)), 2)
+            (pivots, marks), reference = draw(case, documents), Reference.of(pick(pure, held_out))
+            each = [mark[flags].mean() for mark, flags in zip(marks, pivots.scored, strict=True)]
+            whole = marks.ravel()[pivots.flat_scored].mean()
+            for label, name, given in (
+                ("opt", "opt", reference),
+                ("adaptive", "adaptive", reference),
+                ("no reference", "adaptive", None),
+            ):
+                answers = {
+                    "document": (wmprop.estimate_each(pivots, given, name), each),
+                    "corpus": ([wmprop.estimate(pivots, given, name)], [whole]),
+                }
+                for level, (results, truths) in answers.items():
+                    for group in [case, "all ε"] if case in shares else [case]:
+                        so_far = found.setdefault((group, level, label), ([], []))
+                        so_far[0].extend(replace(result, probabilities=None) for result in results)
+                        so_far[1].extend(truths)
+    for (group, level, label), pair in found.items():
+        error, coverage, width = summarise(*pair)
+        rows.append([level, group, label, error, error / summarise(*found[group, level, "opt"])[0], coverage, width])
+    headers = ["of a", "case", "estimator", "error", "÷ OPT's", "coverage", "width ÷ needed"]
+    print(tabulate(sorted(rows, key=lambda row: row[0]), headers, "github", floatfmt=".3f"))
+
+
+def wiser(data: Path) -> None:
+    arrays = dict(np.load(data / "wiser_gumbel.npz"))
+    truth = arrays.pop("watermarked")
+    for model, pivots in arrays.items():
+        flagged = np.array([np.concatenate(one.probabilities or []) > 0.5 for one in wmprop.estimate_each(pivots)])
+        print(f"{model}: IoU {np.mean((flagged & truth).sum(axis=1) / (flagged | truth).sum(axis=1)):.3f}")
