@@ -20,7 +20,7 @@ length: 128
 seed: 0
 context_width: 4
 keying: vllm        # paper: for scoring the authors' published text
-public_key: 42      # recorded like any setting; a secret goes in key_file or WMPROP_KEY
+public_key: null    # null: 42, unless key_file or WMPROP_KEY holds a secret. It is recorded like any setting
 mixing: sampled     # pooled: mix the pivots of one watermarked corpus with uniform ones
 protocol: held_out  # paper: every position scored, the reference pooled from the data, tuned on the truth
 per_document: true
@@ -50,5 +50,6 @@ hydra:
         -m method=gumbel epsilon=0.2,0.8 seed=0,1   the same, with these axes replaced
         -m experiment=none epsilon=0.2,0.8          a grid of your axes alone
         -m experiment=paper_mixture dry_run=true    the plan of an experiment
-        --config-dir FOLDER                         adds your own configs
+        --config-dir FOLDER                         adds your own configs, and your own code by _target_
+        --config-path FOLDER                        runs a recorded sweep again, from the folder of its config.yaml
         cache [--help]                              lists or prunes the cache

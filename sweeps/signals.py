@@ -1,6 +1,7 @@
 """Turns Ctrl-C and SIGTERM into one KeyboardInterrupt that cannot get lost."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,9 +19,31 @@ def _interrupt(*_: Any) -> None:
         raise KeyboardInterrupt
 
 
-def catch() -> None:
+def _ours() -> tuple[signal.Signals, ...]:
+    """Only the main thread can set handlers."""
+    return NUMBERS if threading.current_thread() is threading.main_thread() else ()
+
+
+@contextmanager
+def caught() -> Iterator[None]:
+    """Afterwards the handlers are as they were, as a notebook needs."""
+    global _received
+    handlers = {number: signal.getsignal(number) for number in _ours()}
+    try:
+        catch_again()
+        yield
+    except Exception:
+        check()  # a library may have turned the interrupt into an error of its own
+        raise
+    finally:
+        _received = False
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def catch_again() -> None:
     check()
-    for number in NUMBERS:
+    for number in _ours():
         signal.signal(number, _interrupt)
 
 
@@ -38,8 +61,8 @@ def received() -> bool:
 def deferred() -> Iterator[None]:
     """Let the block finish first; the next `check` raises."""
     global _deferring
-    _deferring = True
+    before, _deferring = _deferring, True
     try:
         yield
     finally:
-        _deferring = False
+        _deferring = before

@@ -1,68 +1,66 @@
 """One sweep from start to end: plan, execute, record, report."""
 
 import sys
-import tempfile
 import time
 from collections import defaultdict, deque
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from sweeps import signals
-from sweeps.cache import Cache
-from sweeps.cluster.connection import ClusterOptions, connect
-from sweeps.destination import Destination, refuse_temporary
-from sweeps.grid import Grid, as_list
-from sweeps.plan import Plan, PlannedCell, make_plan
-from sweeps.recorder import FIGURES, Recorder
-from sweeps.stages import Failure, Stage
-from wmprop import plugins
-from wmprop.checks import choice
-from wmprop.estimation.references import save_reference
+from sweeps.code.shipping import UserCode
+from sweeps.config.grid import Grid
+from sweeps.config.own_code import importing_from
+from sweeps.execution.cache import Cache
+from sweeps.execution.cluster.connection import connect
+from sweeps.execution.exports import export_references
+from sweeps.execution.plan import Plan, PlannedCell, make_plan, missing
+from sweeps.execution.work import Failure
+from sweeps.record.destination import Destination, refuse_temporary
+from sweeps.record.recorder import Recorder
+from sweeps.stages.base import Stage
 from wmprop.watermark import secrets
-from wmprop.watermark.pivots import Pivots
 
 # Rough costs, in a language model's tokens, that make the time left meaningful.
-SYNTHETIC_TOKEN_COST, STAGE_COST, RECORD_COST = 0.005, 20, 60
+STAGE_COST, RECORD_COST = 8, 60
+RECORDING_SECONDS = 0.1  # at a stretch, before workers get their next stages
+
+
+@dataclass(frozen=True)
+class Ending:
+    plan: Plan
+    run_id: str | None = None
+    """None after a dry run."""
+    unfinished: int = 0
 
 
 def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def run(grid: Grid) -> int:
+def run_sweep(grid: Grid) -> Ending:
     options = grid.options
-    cluster = plugins.configure(ClusterOptions, "cluster", options["cluster"])
-    destination = Destination(**options["tracking"])
-    cache = Cache(str(options["cache_dir"]))
+    destination, cache = Destination(options.tracking.uri, options.tracking.experiment), Cache(options.cache_dir)
     refuse_temporary(cache.folder, "cache_dir")
-    exports = options["export_references"] and Path(str(options["export_references"])).expanduser().resolve()
+    exports = Path(options.export_references).expanduser().resolve() if options.export_references else None
     if exports:
         refuse_temporary(exports, "export_references")
-    for figure in as_list(options["figures"]):
-        choice("figure", figure, FIGURES)
-    choice("value of dry_run", options["dry_run"], [True, False])
-    plan = make_plan(grid, cache, secrets.read_key(options["key_file"] and str(options["key_file"])))
-    print(plan.describe(), flush=True)
-    if cache.damaged:
-        say(f"{cache.damaged} damaged cache entries will be computed again.")
-    if options["dry_run"]:
-        return 0
-    with _only_one(cache, plan):
-        recorder = Recorder(grid, plan, destination, say)
-        try:
-            _execute(plan, cache, cluster, recorder)
+    with importing_from([Path.cwd(), *grid.folders]):
+        plan = make_plan(grid, cache, secrets.read_key(options.key_file))
+        print(plan.describe(), flush=True)
+        if cache.damaged:
+            say(f"{len(cache.damaged)} damaged cache entries will be computed again.")
+        if options.dry_run:
+            return Ending(plan)
+        with _only_one(cache, plan), Recorder(grid, plan, cache, destination, say) as recorder:
+            _execute(grid, plan, cache, recorder)
             if exports:
-                _export_references(plan, cache, exports)
+                export_references(plan, cache, exports)
             signals.check()
-            with tempfile.TemporaryDirectory() as folder:
-                return recorder.finish(Path(folder))
-        except BaseException:
-            recorder.abandon("KILLED" if signals.received() else "FAILED")
-            signals.check()  # a library may have turned the interrupt into an error of its own
-            raise
+            return Ending(plan, recorder.finish(), recorder.unfinished)
 
 
 def _only_one(cache: Cache, plan: Plan) -> FileLock:
@@ -78,8 +76,7 @@ def _only_one(cache: Cache, plan: Plan) -> FileLock:
 
 
 def _cost(stage: Stage) -> int:
-    synthetic = stage.model is not None and stage.model.name == "synthetic"
-    return STAGE_COST + int(stage.tokens * (SYNTHETIC_TOKEN_COST if synthetic else 1))
+    return STAGE_COST + int((stage.tokens_written + stage.tokens_read) * (stage.model.token_cost if stage.model else 0))
 
 
 def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
@@ -93,55 +90,41 @@ def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
     )
 
 
-def _execute(plan: Plan, cache: Cache, cluster: ClusterOptions, recorder: Recorder) -> None:
-    to_run = [stage for stage in plan.to_run if cache.load(stage) is None]  # another sweep may have done some
-    waiting = defaultdict(list)
+def _execute(grid: Grid, plan: Plan, cache: Cache, recorder: Recorder) -> None:
+    to_run = missing(plan.to_run, cache)  # another sweep may have done some
+    pending, waiting = {stage.key for stage in to_run}, defaultdict(list)
     for cell in plan.cells:
         waiting[cell.stage.key].append(cell)
-    pending = {stage.key for stage in to_run}
     backlog: deque[tuple[PlannedCell, Failure | None]] = deque(
         (cell, None) for cell in plan.cells if cell.stage.key not in pending
     )
     with ExitStack() as stack:
         executor, ray_session = None, stack.enter_context(ExitStack())
         if to_run:
-            ray_session.enter_context(connect(cluster))
-            signals.catch()  # Ray replaces the handlers
-            from sweeps.cluster.executor import Executor
+            ray_session.enter_context(connect(grid.options.cluster, UserCode.of(plan.index)))
+            signals.catch_again()  # Ray replaces the handlers
+            from sweeps.execution.cluster.executor import Executor
 
-            executor = Executor(to_run, cache, cluster, say)
-            executor.start()  # actors load their models while MLflow opens
-        recorder.open()
+            executor = Executor(to_run, cache, plan.index, grid.options.cluster, say)
+            executor.dispatch()  # actors load their models while MLflow opens
+        recorder.open(has_work=bool(to_run))
         signals.check()
-        bar = stack.enter_context(_progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.complete))
+        bar = stack.enter_context(_progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.has_all_cells))
         while executor or backlog:
             signals.check()
             for stage, outcome in executor.poll(0 if backlog else 0.5) if executor else []:
                 failure = outcome if isinstance(outcome, Failure) else None
                 backlog.extend((cell, failure) for cell in waiting[stage.key])
                 bar.update(_cost(stage))
-            if executor and (executor.done or (common := executor.common_failure())):
+            if executor and (executor.done or executor.faults.common_failure):
                 if not executor.done:
-                    say(f"Stopping early, because every cell fails alike: {common}")
+                    say(f"Stopping early, because every cell fails alike: {executor.faults.common_failure}")
                 executor = None
                 ray_session.close()
-            deadline = time.monotonic() + 0.1
+            deadline = time.monotonic() + RECORDING_SECONDS
             while backlog and time.monotonic() < deadline:
                 cell, failure = backlog.popleft()
                 recorder.record(cell, failure or cache.require(cell.stage))
                 bar.update(RECORD_COST)
             bar.set_description_str(f"{len(recorder.rows):,}/{len(plan.cells):,} cells", refresh=False)
             bar.update(0)
-
-
-def _export_references(plan: Plan, cache: Cache, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for stage in {stage.key: stage for cell in plan.cells for stage in cell.references}.values():
-        if (result := cache.load(stage)) is not None:
-            text = stage.parents[0] if stage.parents else stage
-            origin = {"model": text.model.name, **text.job.settings["sampling"]} if text.model else {}
-            method = (result.notes["settings"] or {}).get("method", "binary")
-            words = [method, Path(origin.get("model", "corpus")).name, origin.get("temperature"), stage.key[:8]]
-            path = folder / f"{'-'.join(str(word) for word in words if word is not None)}.npz"
-            save_reference(path, Pivots.from_arrays(result.arrays, result.notes), **origin)
-            print(f"Wrote {path}")

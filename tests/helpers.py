@@ -1,6 +1,7 @@
 """Shared by the tests: synthetic pivots, and sweeps run as real processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ import psutil
 import wmprop
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
 MODEL = "distilbert/distilgpt2"
 TINY = ["-m", "experiment=none", "model=synthetic", "documents=8", "length=64", "figures=[]"]
 
@@ -29,9 +31,22 @@ def share(pivots, watermarked):
     return np.ravel(watermarked)[pivots.flat_scored].mean()
 
 
-def start_sweep(folder, *arguments, env=None, prefix=()):
+def write(files, folder="."):
+    for name, text in files.items():
+        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+
+
+def copy_of_the_project(folder):
+    """With its compiled kernels, which stay valid because the files keep their times."""
+    for name in ("wmprop", "sweeps", "conf"):
+        shutil.copytree(ROOT / name, folder / name)
+    shutil.copy(ROOT / "sweep.py", folder)
+
+
+def start_sweep(folder, *arguments, env=None, prefix=(), project=ROOT):
     return subprocess.Popen(
-        [*prefix, sys.executable, str(ROOT / "sweep.py"), *map(str, arguments)],
+        [*prefix, sys.executable, str(project / "sweep.py"), *map(str, arguments)],
         cwd=folder,
         env=os.environ | {"WMPROP_TEST_SWEEP": str(folder)} | (env or {}),
         stdout=subprocess.PIPE,

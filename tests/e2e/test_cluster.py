@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ROOT, TINY, artifacts, finish, runs, start_sweep, stored, sweep, wait_for
+from helpers import EXAMPLES, ROOT, TINY, artifacts, finish, runs, start_sweep, stored, sweep, wait_for, write
 
 RAY = Path(sys.executable).with_name("ray")
 HEAD = "127.0.0.1:6379"
@@ -27,6 +27,19 @@ GRID = [
     "per_document=false",
     "estimator=[opt]",
 ]
+# It reads a file beside a module that it imports. It fails if it runs from the driver's own folder.
+FROM_A_TABLE = {
+    "myconf/estimator/table.yaml": "table: {_target_: from_table.Table}",
+    "myconf/from_table.py": """
+import reading, wmprop
+class Table(wmprop.Estimator):
+    def estimate(self, pivots, reference):
+        assert "runtime_resources" in __file__
+        return wmprop.Estimate(reading.ANSWER)
+""",
+    "myconf/reading.py": "import pathlib; ANSWER = float(pathlib.Path(__file__).with_name('table.txt').read_text())",
+    "myconf/table.txt": "0.125",
+}
 LOOPBACK_UP = """
 import fcntl, socket, struct, sys
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x49))
@@ -179,6 +192,18 @@ def test_a_gpu_node_that_joins_late_generates_and_the_cpu_node_estimates(cluster
 def test_the_ray_client(with_gpu, one_machine, tmp_path):
     sweep(tmp_path, *GRID, prefix=with_gpu.enter, env=with_gpu.env | {"RAY_ADDRESS": "ray://127.0.0.1:10001"})
     assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
+    assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
+
+
+@pytest.mark.parametrize("address", [HEAD, "ray://127.0.0.1:10001"])
+def test_a_users_code_and_data_reach_the_workers(with_gpu, tmp_path, address):
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    write(FROM_A_TABLE, tmp_path)
+    own = ["--config-dir", "myconf", "method=lazy", "edit=swap", "estimator=[mine,table]", "length=200"]
+    sweep(tmp_path, *TINY, *own, f"cluster.address={address}", **with_gpu.options)
+    found = runs(tmp_path)[1][0].data.metrics
+    assert found["mine/abs_error"] < 0.1
+    assert found["table/estimate"] == 0.125
     assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
 
 

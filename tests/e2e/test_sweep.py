@@ -1,8 +1,11 @@
 """Sweeps as users run them: real processes, a real Ray and a real MLflow store."""
 
 import csv
+import io
 import os
+import pickle
 import random
+import shlex
 import shutil
 import signal
 import socket
@@ -17,11 +20,25 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, TINY, artifacts, client, finish, processes_of, runs, start_sweep, stored, sweep, wait_for
+from helpers import (
+    EXAMPLES,
+    ROOT,
+    TINY,
+    artifacts,
+    client,
+    finish,
+    processes_of,
+    runs,
+    start_sweep,
+    stored,
+    sweep,
+    wait_for,
+)
 
+import sweeps
 import wmprop
 
-SECRET = 7316482950173645
+SECRET = 0xC3A1_7E59_04B6_D82F
 GRID = [*TINY, "epsilon=0.2,0.8", "edit=none,delete"]
 LONG = [*TINY, "documents=24", "length=400", "epsilon=range(0.1,1,0.1)", "seed=range(8)"]
 
@@ -81,12 +98,18 @@ def test_a_sweep_is_one_parent_with_a_child_for_each_cell(first):
         "results.csv",
         "config.yaml",
         "versions.json",
+        "documents.parquet",
         "figures/error.png",
         "figures/estimate.pdf",
         "tables/summary.tex",
     } <= files
     assert len(list(csv.DictReader((artifacts(first["folder"]) / "results.csv").read_text().splitlines()))) == 8
-    assert parent.info.run_id in first["output"]
+    assert f"Results: {artifacts(first['folder']) / 'results.csv'}\n" in first["output"]
+    assert parent.data.tags["wmprop.command"] == shlex.join(["python", str(ROOT / "sweep.py"), *first["arguments"]])
+    assert len(parent.data.tags["wmprop.code"]) == 32
+    if (ROOT / ".git").exists():
+        commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
+        assert parent.data.tags["mlflow.source.git.commit"] == commit
     assert not any(noise in first["output"] for noise in ("INFO", "WARNING", "Warning", "pid="))
 
 
@@ -95,13 +118,29 @@ def test_it_listens_on_loopback_only(first):
     assert first["hosts"] <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
+def holds_the_secret(content):
+    """As text or as bytes, which covers pickle, NumPy and MessagePack; also inside an archive."""
+    forms = [form.encode() for form in (str(SECRET), f"{SECRET:x}", f"{SECRET:X}")]
+    forms += [SECRET.to_bytes(8, order) for order in ("little", "big")]
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            content += b"".join(map(archive.read, archive.namelist()))
+    return any(form in content for form in forms)
+
+
+def test_the_search_for_the_secret_key_finds_it_in_each_form():
+    watermark, packed = wmprop.Watermark.create(key=SECRET), io.BytesIO()
+    np.savez_compressed(packed, key=np.full(99, SECRET, np.uint64))
+    pickles = [pickle.dumps(watermark, protocol) for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1)]
+    assert all(map(holds_the_secret, [*pickles, packed.getvalue(), f"{SECRET}".encode(), hex(SECRET).encode()]))
+    assert not holds_the_secret(pickle.dumps(wmprop.Watermark.create(key=1)))
+
+
 def test_the_secret_key_is_written_nowhere(first):
     files = [path for root in (first["folder"], first["logs"]) for path in Path(root).rglob("*") if path.is_file()]
     assert len(files) > 50
-    for content in [first["output"].encode(), *(path.read_bytes() for path in files)]:
-        assert not any(
-            form in content for form in (str(SECRET).encode(), SECRET.to_bytes(8, "little"), SECRET.to_bytes(8, "big"))
-        )
+    assert [path for path in files if holds_the_secret(path.read_bytes())] == []
+    assert not holds_the_secret(first["output"].encode())
 
 
 def test_exported_references_serve_the_library(first):
@@ -139,12 +178,13 @@ def test_the_cache_is_listed_and_pruned(first, tmp_path):
 
 
 def test_bad_input_and_a_dry_run_leave_nothing_behind(tmp_path):
-    assert sweep(tmp_path, "-m", "epsilon=2", code=1) == "Error: epsilon must be a number in [0, 1], not 2\n"
+    assert sweep(tmp_path, "-m", "epsilon=2", code=1) == "Error: epsilon should be less than or equal to 1, not 2\n"
     assert "add -m" in sweep(tmp_path, "epsilon=0.1,0.2", code=1)
     assert "Plan: 1 cell\n" in sweep(tmp_path, "model=synthetic", "dry_run=true")
     assert "Plan: 8 cells" in sweep(tmp_path, "model=synthetic", "-m", "epsilon=0.5", "dry_run=true")
     assert "paper_mixture" in sweep(tmp_path, "--help")
-    assert "epsilon: 0.25" in sweep(tmp_path, "--cfg", "job", "epsilon=0.25")
+    assert "not both" in sweep(tmp_path, "-m", "--cfg", "job", code=1)
+    assert "give only one" in sweep(tmp_path, *TINY, "public_key=1,2,3", env={"WMPROP_KEY": "5"}, code=1)
     assert not list(tmp_path.iterdir())
 
 
@@ -195,7 +235,7 @@ def test_a_driver_killed_at_random_moments_resumes(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_cleanly(tmp_path, number):
     process = start_sweep(tmp_path, *LONG, "seed=range(40)")
-    done = wait_for(lambda: len(stored(tmp_path, "estimate")) > 5 and stored(tmp_path))
+    done = wait_for(lambda: len(stored(tmp_path, "evaluate")) > 5 and stored(tmp_path))
     (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # a terminal signals the whole group
     assert "Finished work is kept" in finish(process, 130, timeout=10)
     wait_for(lambda: not processes_of(tmp_path), 5)
@@ -272,12 +312,14 @@ def test_a_tracking_server_that_goes_down(tmp_path):
     try:
         serve()
         process = start_sweep(tmp_path, *arguments)
-        wait_for(lambda: len(stored(tmp_path, "estimate")) > 2)
+        wait_for(lambda: len(stored(tmp_path, "evaluate")) > 2)
         os.killpg(servers.pop().pid, signal.SIGKILL)
         assert "the same command completes the record" in finish(process, 1)
         serve()
-        assert " 0 tokens to generate" in sweep(tmp_path, *arguments)
+        assert " 0 tokens to generate" in (output := sweep(tmp_path, *arguments))
         (parent,), children = runs(uri)
+        assert urllib.request.urlopen(output.split("Results: ")[1].split()[0]).read().count(b"\n") == 37
+        assert len(sweeps.load(parent.info.run_id, uri).cells) == 36
         assert [run.info.status for run in (parent, *children)] == ["FINISHED"] * 37
         assert "results.csv" in {file.path for file in client(uri).list_artifacts(parent.info.run_id)}
     finally:
@@ -302,7 +344,7 @@ def test_a_full_disk(tmp_path):
     assert [run.info.status for group in runs(tmp_path) for run in group] == ["FINISHED"] * 10
 
 
-def test_a_wheel_runs_outside_the_checkout_with_a_users_configs(tmp_path):
+def test_a_wheel_runs_outside_the_checkout_with_a_users_configs_and_code(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     (tmp_path / "mine/experiment").mkdir(parents=True)
@@ -312,13 +354,16 @@ def test_a_wheel_runs_outside_the_checkout_with_a_users_configs(tmp_path):
         "# @package _global_\ndefaults:\n  - override /model: '=flat'\n"
         "hydra:\n  sweeper:\n    params:\n      epsilon: 0.2,0.4\n"
     )
-    code = "import sweeps.cli, sweeps.grid; assert 'site' in sweeps.grid.CONF.parts; sweeps.cli.main()"
-    arguments = ["-m", "--config-dir", "mine", "experiment=own", "documents=4"]
+    code = "import sweeps.cli, sweeps.config.composer as hydra; assert 'site' in hydra.CONF.parts; sweeps.cli.main()"
+    shutil.copytree(EXAMPLES / "myconf", tmp_path / "mine", dirs_exist_ok=True)
+    shutil.copy(EXAMPLES / "my_module.py", tmp_path)
+    arguments = ["-m", "--config-dir", "mine", "experiment=own", "documents=4", "estimator=mine"]
     subprocess.run(
-        [sys.executable, "-c", code, *arguments],
+        [sys.executable, "-P", "-c", code, *arguments],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
         check=True,
     )
     rows = list(csv.DictReader((artifacts(tmp_path) / "results.csv").read_text().splitlines()))
     assert [(row["model"], row["epsilon"]) for row in rows] == [("'=flat", "0.2"), ("'=flat", "0.4")]
+    assert all(float(row["mine/abs_error"]) < 0.2 for row in rows)

@@ -29,8 +29,12 @@ def replay(model: Any, tokens: Any, method: str = "gumbel", *, key: Any, prompts
     return replace(pivots, replayed=replay_documents(source, watermark, documents, prompts))
 
 
+def can_replay(watermark: Watermark) -> bool:
+    return (watermark.method, watermark.keying) == ("gumbel", "vllm")
+
+
 def check_replayable(watermark: Watermark) -> None:
-    if (watermark.method, watermark.keying) != ("gumbel", "vllm"):
+    if not can_replay(watermark):
         raise InputError("replay works with method=gumbel and keying=vllm only; use adaptive for other schemes")
 
 

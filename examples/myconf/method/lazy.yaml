@@ -1,0 +1,2 @@
+_target_: my_module.Lazy
+effort: 0.7

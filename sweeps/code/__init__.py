@@ -1,0 +1,1 @@
+"""Fingerprints of the code and data that decide a result."""

@@ -1,0 +1,42 @@
+"""Objects of a cell, each with the `identity` by which it enters a stage's key."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from sweeps.code.objects import plain_options
+from wmprop import plugins
+from wmprop.watermark.schemes.base import Scheme
+from wmprop.watermark.scoring import Watermark
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    watermark: Watermark
+    key_id: int | str
+    """A public key itself, or the slow hash of a secret one."""
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return {"watermark": self.watermark.settings, "key_id": self.key_id}
+
+    @cached_property
+    def equivalent(self) -> "Plugin[Scheme]":
+        """What estimators are told of the watermark. It holds no key."""
+        return Plugin("method", self.watermark.scheme.equivalent())
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin(Generic[T]):
+    kind: str
+    object: T
+
+    @property
+    def name(self) -> str:
+        return plugins.name_of(self.object)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return {self.kind: self.name, f"{self.kind}_options": plain_options(self.object)}

@@ -1,0 +1,1 @@
+"""Plans which stages must run, runs them, and stores their results."""

@@ -1,0 +1,52 @@
+"""The calls that are under way on Ray, and the results that they take as arguments."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from cachetools import LRUCache
+
+from sweeps.execution.cache import Cache, size_of
+from sweeps.stages.base import Stage
+
+SHARED_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Call:
+    stages: list[Stage]
+    """Empty for the call that tells when an actor has been placed."""
+    worker: Any
+    """An actor, or the id of a task's node."""
+
+
+class Calls:
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+        self.running: dict[ray.ObjectRef, Call] = {}
+        # Of a stage's key: its result in Ray's object store, and its size. One that is too large stays alone.
+        self._shared: LRUCache = LRUCache(SHARED_BYTES, lambda entry: min(entry[1], SHARED_BYTES))
+
+    def start(self, function: Any, call: Call) -> None:
+        parents = {parent.key: parent for stage in call.stages for parent in stage.parents}
+        self.running[function.remote(call.stages, list(parents), *map(self._share, parents.values()))] = call
+
+    def ended(self, timeout: float) -> list[ray.ObjectRef]:
+        """Waits for the first."""
+        references = list(self.running)
+        return (
+            ray.wait(references, timeout=timeout)[0] and ray.wait(references, num_returns=len(references), timeout=0)[0]
+        )
+
+    def forget(self, worker: Any) -> None:
+        self.running = {reference: call for reference, call in self.running.items() if call.worker is not worker}
+
+    def forget_shared(self) -> None:
+        """A node that is lost takes its objects with it."""
+        self._shared.clear()
+
+    def _share(self, stage: Stage) -> ray.ObjectRef:
+        if stage.key not in self._shared:
+            result = self.cache.require(stage)
+            self._shared[stage.key] = ray.put(result), size_of(result)
+        return self._shared[stage.key][0]

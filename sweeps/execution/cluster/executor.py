@@ -1,0 +1,131 @@
+"""Runs a plan's stages on Ray, and stores each result as it arrives."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import ray
+from cachetools.func import ttl_cache
+from ray import exceptions
+
+from sweeps.code.index import CodeIndex
+from sweeps.config.options import ClusterOptions
+from sweeps.execution.cache import Cache
+from sweeps.execution.cluster import placement
+from sweeps.execution.cluster.actors import Actor, Actors
+from sweeps.execution.cluster.calls import Call, Calls
+from sweeps.execution.cluster.tasks import Tasks
+from sweeps.execution.faults import Faults, StallWatch
+from sweeps.execution.schedule import Schedule
+from sweeps.execution.work import Failure, Outcome
+from sweeps.stages.base import Result, Stage
+from wmprop.checks import InputError
+
+LOST = (
+    exceptions.RayActorError,
+    exceptions.WorkerCrashedError,
+    exceptions.ObjectLostError,
+    exceptions.OutOfMemoryError,
+    exceptions.NodeDiedError,
+    exceptions.ActorUnschedulableError,
+    exceptions.LocalRayletDiedError,
+)
+CHANGED = Failure("its code or data files changed during the sweep; run the sweep again", is_own=False)
+
+Ended = list[tuple[Stage, Outcome]]
+
+
+class Executor:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        cache: Cache,
+        index: CodeIndex,
+        options: ClusterOptions,
+        say: Callable[[str], None],
+    ) -> None:
+        self.cache, self.index, self.say = cache, index, say
+        self.nodes = ttl_cache(ttl=1)(placement.alive_nodes)
+        self.schedule, self.calls = Schedule(stages), Calls(cache)
+        self.tasks, self.actors = (
+            Tasks(self.schedule, self.calls),
+            Actors(self.schedule, self.calls, options, self.nodes()),
+        )
+        self.faults, self.stall = Faults(), StallWatch(options.wait_seconds, say)
+
+    @property
+    def done(self) -> bool:
+        return not self.schedule.unfinished
+
+    def dispatch(self) -> None:
+        """Starts what can start."""
+        self.actors.dispatch(self.nodes())
+        self.tasks.dispatch(self.nodes())
+
+    def poll(self, timeout: float) -> Ended:
+        """The stages that have ended, with those that can no longer run because of them."""
+        ended: Ended = []
+        if not self.calls.running:
+            time.sleep(timeout)
+        elif references := self.calls.ended(timeout):
+            outdated = self.index.outdated()
+            for reference in references:
+                if call := self.calls.running.pop(reference, None):
+                    ended += self._collect(reference, call, outdated)
+        self.dispatch()
+        if self.done or any(call.stages for call in self.calls.running.values()):
+            self.stall.note_progress()
+        else:
+            self.stall.note_waiting(self.actors.wanted)
+        return ended
+
+    def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Ended:
+        try:
+            outcomes = ray.get(reference) or []
+        except LOST as error:
+            return self._recover(call, error)
+        except exceptions.RayError as error:  # a stage's own errors come back as values, so this is the worker's
+            if not any(outdated.intersection(stage.code.fingerprints) for stage in call.stages):
+                raise InputError(f"a worker's environment is broken: {_last_line(error)}") from None
+            outcomes = [CHANGED] * len(call.stages)
+        if isinstance(call.worker, Actor):
+            call.worker.placed, call.worker.busy = True, False
+        ended: Ended = []
+        for stage, outcome in zip(call.stages, outcomes, strict=True):
+            ended += self._settle(stage, CHANGED if outdated.intersection(stage.code.fingerprints) else outcome)
+        return ended
+
+    def _settle(self, stage: Stage, outcome: Outcome) -> Ended:
+        if isinstance(outcome, Result):
+            self.cache.store(stage, outcome)
+            self.schedule.finish(stage)
+            self.faults.note_success(stage)
+            self.tasks.seconds[stage.job] = outcome.notes["ran"][stage.kind]["seconds"]
+            return [(stage, outcome)]
+        if not self.faults.failures:
+            self.schedule.shuffle()
+        self.faults.note_failure(stage, outcome)
+        return [(lost, outcome) for lost in self.schedule.fail(stage)]
+
+    def _recover(self, call: Call, error: Exception) -> Ended:
+        self.say(f"Lost a worker, so its work runs again: {_last_line(error)}")
+        self.nodes.cache_clear()
+        self.calls.forget_shared()
+        if isinstance(call.worker, Actor):
+            self.actors.retire(call.worker)
+        if not call.stages:
+            self.faults.note_lost_start(len(self.nodes()), _last_line(error))
+        ended: Ended = []
+        for stage in call.stages:
+            self.tasks.seconds.pop(stage.job, None)  # they go one by one for now, so that only the culprit fails
+            if failure := self.faults.note_loss(stage, str(error)):
+                ended += self._settle(stage, failure)
+            else:
+                self.schedule.put(stage)
+        return ended
+
+
+def _last_line(error: Exception) -> str:
+    if cause := getattr(error, "cause", None):
+        return f"{type(cause).__name__}: {cause}"[:500]
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    return next((line for line in reversed(lines) if "Error" in line), lines[0])[:500]

@@ -1,0 +1,100 @@
+"""The plan: the cells, and which of their stages the cache lacks."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sweeps.code.index import CodeIndex
+from sweeps.config.grid import Grid
+from sweeps.config.validation import cells_of
+from sweeps.digests import digest
+from sweeps.execution.cache import Cache
+from sweeps.stages.base import Stage
+from sweeps.stages.evaluate import Evaluate
+from sweeps.stages.pipeline import plan_cell
+from sweeps.stages.planner import Planner
+from wmprop.checks import InputError
+
+MAX_STAGES = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedCell:
+    id: str
+    """Of what was asked, and not of the code or data that answers it: a cell keeps its run when those change."""
+    params: dict[str, str]
+    stage: Evaluate
+
+    @property
+    def references(self) -> list[Stage]:
+        return [reference for estimate in self.stage.estimates for reference in estimate.references]
+
+
+@dataclass(frozen=True)
+class Plan:
+    id: str
+    cells: list[PlannedCell]
+    axes: list[str]
+    """The params that were swept and differ between cells."""
+    stages: list[Stage]
+    to_run: list[Stage]
+    """Parents before children, cell by cell."""
+    index: CodeIndex
+    has_secret: bool
+
+    def describe(self) -> str:
+        lines = [f"Plan: {len(self.cells):,} cell{'s' * (len(self.cells) != 1)}"]
+        for axis in self.axes:
+            values = list(dict.fromkeys(cell.params[axis] for cell in self.cells if axis in cell.params))
+            shown = values if len(values) <= 8 else [*values[:3], "...", f"{values[-1]} ({len(values):,} values)"]
+            lines.append(f"  {axis}: {', '.join(shown)}")
+        missing = Counter(stage.kind for stage in self.to_run)
+        counts, depths = Counter(stage.kind for stage in self.stages), _depths(self.stages)
+        for kind, count in sorted(counts.items(), key=lambda item: depths[item[0]]):
+            lines.append(f"  {kind + ' stages':16}{count - missing[kind]:7,} cached {missing[kind]:7,} to run")
+        return "\n".join([*lines, f"  {sum(stage.tokens_written for stage in self.to_run):,} tokens to generate"])
+
+
+def _depths(stages: list[Stage]) -> dict[str, int]:
+    """Of each kind, the most stages that come before one of it."""
+    of_stage: dict[str, int] = {}
+    of_kind: dict[str, int] = {}
+    for stage in stages:
+        of_stage[stage.key] = max((of_stage.get(parent.key, 0) + 1 for parent in stage.parents), default=0)
+        of_kind[stage.kind] = max(of_kind.get(stage.kind, 0), of_stage[stage.key])
+    return of_kind
+
+
+def make_plan(grid: Grid, cache: Cache, secret_key: int | None) -> Plan:
+    planner, cells = Planner(cells_of(grid, secret_key)), []
+    for cell in planner.cells:
+        cells.append(PlannedCell(digest([cell.params, cell.keyed.key_id]), cell.params, plan_cell(planner, cell)))
+        if len(planner.stages) > MAX_STAGES:
+            raise InputError(f"the grid needs more than {MAX_STAGES:,} stages; split it into several sweeps")
+    cache.inputs |= planner.inputs
+    swept = sorted(grid.swept, key=lambda key: key != "case")
+    axes = [key for key in swept if len({cell.params.get(key) for cell in cells}) > 1]
+    targets: list[Stage] = [cell.stage for cell in cells]
+    if grid.options.export_references:
+        targets += [reference for cell in cells for reference in cell.references]
+    identity = digest([grid.name, sorted(cell.id for cell in cells)])
+    stages = list(planner.stages.values())
+    return Plan(identity, cells, axes, stages, missing(targets, cache), planner.index, secret_key is not None)
+
+
+def missing(targets: Iterable[Stage], cache: Cache) -> list[Stage]:
+    """Looks no further back than the first intact result."""
+    visited: set[str] = set()
+    found: list[Stage] = []
+
+    def visit(stage: Stage) -> None:
+        if stage.key not in visited:
+            visited.add(stage.key)
+            if cache.load(stage) is None:
+                for parent in stage.parents:
+                    visit(parent)
+                found.append(stage)
+
+    for target in targets:
+        visit(target)
+    return found

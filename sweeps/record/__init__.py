@@ -1,0 +1,1 @@
+"""The record of a sweep: MLflow, tables and figures."""

@@ -1,0 +1,21 @@
+"""Where a cell's text comes from."""
+
+from sweeps.config.cell import BinaryCorpus, Cell, FileCorpus, Role
+from sweeps.stages.base import Text
+from sweeps.stages.binary import plan_binary
+from sweeps.stages.generate import plan_generation
+from sweeps.stages.outside import plan_outside
+from sweeps.stages.planner import Planner
+
+
+def plan_text(planner: Planner, cell: Cell, role: Role = "corpus") -> Text:
+    """Before any edit."""
+    match cell.corpus:
+        case BinaryCorpus():
+            return plan_binary(planner, cell, cell.corpus, role)
+        case FileCorpus():
+            text = plan_outside(planner, cell, cell.corpus, role)
+            assert text is not None
+            return text
+    epsilon = cell.epsilon if role == "corpus" and cell.mixing == "sampled" else 1.0
+    return plan_generation(planner, cell, role, epsilon)

@@ -1,0 +1,61 @@
+"""Each experiment at a small size, and the accuracy that sweeps report."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from planning import compute, grid, metrics
+from tiny_models import tiny
+
+from sweeps.config.composer import CONF
+from sweeps.record import figures, results, tables
+
+SIMULATED = "model=synthetic prompts=sampled documents=8 length=200"
+SMOKE = {
+    "none": SIMULATED,
+    "quickstart": f"{SIMULATED} seed=0 epsilon=0.1,0.9",
+    "paper_simulation": "documents=10 model.dominance=0.2 epsilon=0.1,0.9",
+    "paper_binary": "length=3000 corpus.gamma=0.3 epsilon=0.2,0.8",
+    "paper_mixture": f"{SIMULATED} epsilon=0.2,1 temperature=1",
+    "paper_edits": f"{SIMULATED} method=gumbel edit_rate=0.03",
+    "beyond_paper": "model.name=tiny documents=6 length=120 prompts.length=8 epsilon=0.8 edit_rate=0.1 public_key=1",
+}
+
+
+@pytest.mark.parametrize("name", [path.stem for path in (CONF / "experiment").iterdir()])
+def test_every_experiment_finds_the_truth_and_draws_its_report(name):
+    tiny("gpt2").save_pretrained("tiny")
+    overrides = [f"experiment={name}", *SMOKE[name].split()]
+    planned, outcomes = compute(*overrides)
+    outcomes = [outcomes[cell.stage.key] for cell in planned.cells]
+    rows = [cell.params | outcome.notes["metrics"] for cell, outcome in zip(planned.cells, outcomes, strict=True)]
+    for row in rows:
+        if (
+            name == "paper_binary"
+        ):  # without a reference, only a bound is known: the share times (mu - gamma) / (1 - gamma)
+            assert row["adaptive/estimate"] == pytest.approx(row["truth"] * 0.6 / 0.7, abs=0.04)
+        else:
+            assert row["adaptive/estimate"] == pytest.approx(row["truth"], abs=0.08), row
+    table = results.Results(rows, planned.axes, [outcome.arrays["cdf"] for outcome in outcomes])
+    wanted = grid(*overrides).options.figures
+    figures.write_figures(table, wanted, Path("figures"))
+    tables.write_tables(table, Path("tables"))
+    assert {path.stem for path in Path("figures").glob("*.pdf")} == set(wanted)
+    tuned = name in ("paper_mixture", "paper_edits", "beyond_paper")
+    assert ("tuned on truth" in Path("tables/summary.tex").read_text("utf-8")) == tuned
+
+
+@pytest.mark.parametrize("method", ["gumbel", "inverse", "greenred"])
+def test_intervals_cover_the_truth_and_are_not_needlessly_wide(method):
+    axes = [f"method={method}", "epsilon=0.2,0.5,0.8", "seed=range(8)", "estimator=[opt,adaptive]"]
+    cells = metrics("experiment=none", "model=synthetic", "model.vocabulary=200", "documents=12", "length=200", *axes)
+    for name in ("opt", "adaptive"):
+        coverage, width, needed = (
+            np.mean([cell[f"{name}/document_{metric}"] for cell in cells])
+            for metric in ("coverage", "width", "needed_width")
+        )
+        assert coverage >= 0.91  # of 288 documents, 95% intervals cover fewer with a chance of about 1 in 400
+        assert width < 2 * needed
+        assert (
+            sum(cell[f"{name}/low"] <= cell["truth"] <= cell[f"{name}/high"] for cell in cells) >= 19
+        )  # of 24: 1 in 1,000
