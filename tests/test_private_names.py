@@ -35,7 +35,13 @@ PRIVATE = {
     "torch:ops.mkldnn._reorder_linear_weight": None,
     "transformers:WatermarkLogitsProcessor._get_greenlist_ids": ["self", "input_seq"],
 }
-DISTRIBUTIONS = {"hydra": "hydra-core", "mlflow": "mlflow", "ray": "ray", "torch": "torch", "transformers": "transformers"}
+DISTRIBUTIONS = {
+    "hydra": "hydra-core",
+    "mlflow": "mlflow",
+    "ray": "ray",
+    "torch": "torch",
+    "transformers": "transformers",
+}
 SOURCES = [path for package in ("wmprop", "sweeps") for path in (ROOT / package).rglob("*.py")]
 
 
@@ -70,5 +76,7 @@ def test_none_is_missing_from_the_list():
 def test_its_package_is_bound_to_the_minor_release_that_was_tested(package):
     requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (requirement,) = (one for one in requirements if re.match(rf"{DISTRIBUTIONS[package]}[>\[]", one))
-    major, minor = re.search(rf"^{DISTRIBUTIONS[package]}==(\d+)\.(\d+)", (ROOT / "requirements.txt").read_text(), re.M).groups()
+    major, minor = re.search(
+        rf"^{DISTRIBUTIONS[package]}==(\d+)\.(\d+)", (ROOT / "requirements.txt").read_text(), re.M
+    ).groups()
     assert requirement.endswith(f",<{major}.{int(minor) + 1}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wmprop.checks import InputError as InputError
+    from wmprop.documents.scores import ScoreEstimator as ScoreEstimator
     from wmprop.documents.texts import TextEstimator as TextEstimator
     from wmprop.edits.base import FOREIGN as FOREIGN
     from wmprop.edits.base import Edit as Edit
@@ -35,6 +36,7 @@ _HOMES = {
     "InputError": "checks",
     "Pivots": "watermark.pivots",
     "Scheme": "watermark.schemes.base",
+    "ScoreEstimator": "documents.scores",
     "TextEstimator": "documents.texts",
     "Watermark": "watermark.scoring",
     "estimate": "estimation.api",
