@@ -26,7 +26,7 @@ class Bound(Stage):
         count = max(int(np.count_nonzero(given[self.pivots].arrays["flat_scored"])), 1)
         # The truth is the share that was drawn, so the variance of that draw comes off the paper's bound.
         variance = minimax_deviation(reference, self.epsilon, count) ** 2 - self.epsilon * (1 - self.epsilon) / count
-        return Result({}, {"minimax_bound": math.sqrt(max(variance, 0) * 2 / math.pi)})
+        return Result({}, {"metrics": {"minimax_bound": math.sqrt(max(variance, 0) * 2 / math.pi)}})
 
 
 def plan_bound(planner: Planner, cell: Cell, pivots: Stage, references: tuple[Stage, ...]) -> Stage | None:

@@ -30,7 +30,8 @@ class Evaluate(Stage):
     estimates: tuple[RunEstimator, ...]
     names: tuple[str, ...]
     """Of those estimates, as the user calls their estimators."""
-    bound: Stage | None
+    measures: tuple[Stage, ...]
+    """Stages whose notes hold further `metrics`."""
     mixture: Mixture | None
 
     def run(self, given: Given) -> Result:
@@ -49,8 +50,8 @@ class Evaluate(Stage):
                 statuses[name] = f"{result.notes['status']}: {result.notes['message']}"
             if len(documents):
                 arrays[f"answers/{name}"], seconds[name] = documents, result.notes["seconds"]
-        if self.bound:
-            metrics["minimax_bound"] = given[self.bound].notes["minimax_bound"]
+        for measure in self.measures:
+            metrics |= given[measure].notes["metrics"]
         return Result(arrays, {"metrics": metrics, "statuses": statuses, "document_seconds": seconds})
 
 

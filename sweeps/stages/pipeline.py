@@ -19,6 +19,7 @@ def plan_cell(planner: Planner, cell: Cell) -> Evaluate:
     estimators = [plugin.object for plugin in cell.estimators.values()]
     references = plan_references(planner, cell) if any(map(takes_reference, estimators)) else ()
     replays = plan_replays(planner, cell, text) if any(one.needs_replay for one in estimators) else ()
+    measures = [plan_bound(planner, cell, pivots, references)]
     stage = Evaluate(
         code=planner.code(Evaluate),
         text=text.parts,
@@ -27,7 +28,7 @@ def plan_cell(planner: Planner, cell: Cell) -> Evaluate:
             plan_estimate(planner, cell, one, pivots, references, replays) for one in cell.estimators.values()
         ),
         names=tuple(cell.estimators),
-        bound=plan_bound(planner, cell, pivots, references),
+        measures=tuple(filter(None, measures)),
         mixture=Mixture.of(cell),
     )
     return planner.add(stage)

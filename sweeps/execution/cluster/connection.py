@@ -18,12 +18,17 @@ from sweeps.config.options import ClusterOptions
 from wmprop.checks import InputError
 from wmprop.watermark import secrets
 
+SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # nobody awaits an actor's early load; its first batch meets the same error
+}
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
 def connect(options: ClusterOptions, code: UserCode) -> Iterator[None]:
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+    with patch.dict(os.environ, SETTINGS):
         os.environ.pop(secrets.VARIABLE, None)  # Ray's processes would inherit it
         import ray
 

@@ -126,6 +126,6 @@ class Executor:
 
 def _last_line(error: Exception) -> str:
     if cause := getattr(error, "cause", None):
-        return f"{type(cause).__name__}: {cause}"[:500]
+        return f"{type(cause).__name__}: {cause}".splitlines()[0][:500]
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     return next((line for line in reversed(lines) if "Error" in line), lines[0])[:500]
