@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from sweeps import signals
+from sweeps.code.kernels import drop_stale_kernels
 from sweeps.code.shipping import UserCode
 from sweeps.config.grid import Grid
 from sweeps.config.own_code import importing_from
@@ -101,6 +102,7 @@ def _execute(grid: Grid, plan: Plan, cache: Cache, recorder: Recorder) -> None:
     with ExitStack() as stack:
         executor, ray_session = None, stack.enter_context(ExitStack())
         if to_run:
+            drop_stale_kernels(plan.index)
             ray_session.enter_context(connect(grid.options.cluster, UserCode.of(plan.index)))
             signals.catch_again()  # Ray replaces the handlers
             from sweeps.execution.cluster.executor import Executor

@@ -17,10 +17,12 @@ from tiny_models import tiny
 from sweeps.code.index import CodeIndex
 from sweeps.digests import digest
 from sweeps.stages import text_code
-from wmprop import plugins
+from wmprop import Watermark, plugins
 
 GOLDEN = Path(__file__).resolve().with_name("golden.json")
 ENGINE = "engine"
+SCHEMES = {method: {"method": method, "keying": "vllm"} for method in plugins.names("method")}
+SCHEMES |= {f"sglang {method}": {"method": method, "keying": "sglang"} for method in ("gumbel", "synthid")}
 # A small vocabulary leaves few draws so close that another processor's rounding could turn them.
 SIMULATED = "experiment=none model=synthetic model.vocabulary=50 documents=4 length=100"
 MODELLED = "experiment=none model.name=gpt2-like model.dtype=float32 documents=3 length=60 prompts.length=6"
@@ -53,12 +55,12 @@ def write_models():
 def fingerprint(part):
     if part == ENGINE:
         return text_code.engine_fingerprint(CodeIndex())
-    return text_code.sampling_fingerprint(CodeIndex(), plugins.build("method", part, {}))
+    return text_code.sampling_fingerprint(CodeIndex(), Watermark.create(**SCHEMES[part], key=0).scheme)
 
 
 def tokens(part):
     """A hash of what the engine writes without a watermark, or of what one scheme writes."""
-    own = "epsilon=0" if part == ENGINE else f"epsilon=0.8 method={part}"
+    own = "epsilon=0" if part == ENGINE else "epsilon=0.8 method={method} keying={keying}".format(**SCHEMES[part])
     found = []
     for line in TEXTS:
         planned, results = compute(*f"{line} {own} estimator=ini per_document=false".split())
@@ -90,10 +92,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         write_models()
-        now = {
-            part: {"fingerprint": fingerprint(part), "tokens": tokens(part)}
-            for part in (ENGINE, *plugins.names("method"))
-        }
+        now = {part: {"fingerprint": fingerprint(part), "tokens": tokens(part)} for part in (ENGINE, *SCHEMES)}
         text, cells = carry_over(before, now), {cell: metrics(cell) for cell in CELLS}
     GOLDEN.write_text(json.dumps({"text": text, "metrics": cells}, indent=1) + "\n")
     text_code.SAME_TEXT.write_text(

@@ -12,7 +12,7 @@ from sweeps.config.cell import Cell
 from sweeps.digests import canonical
 from sweeps.stages.base import Given, Stage
 from wmprop import seeds
-from wmprop.estimation.stats.significance import duplication
+from wmprop.estimation.stats.phrases import duplication
 from wmprop.watermark.pivots import Pivots
 
 # The stages of one cell, and then the next values of epsilon, come to a worker in a row.

@@ -89,6 +89,12 @@ def test_repeated_contexts_are_not_watermarked():
     assert not corpus.watermarked.all()
 
 
+def test_sglangs_gumbel_stops_when_its_memory_of_contexts_is_full():
+    corpus = wmprop.generate(Synthetic(vocabulary=200), [[1, 2, 3, 4]], key=1, length=4200, keying="sglang")
+    assert corpus.watermarked.sum() == 4096
+    assert not corpus.watermarked[0, -90:].any()
+
+
 def test_truncation_comes_before_the_watermark():
     source = wmprop.load_model(tiny("gpt2"))
     texts = [

@@ -54,6 +54,8 @@ class _Group:
         self.epsilons = np.array([requests[row].epsilon for row in rows])
         self.scales = np.array([1 / request.sampling.temperature for request in requests], np.float32)
         self.seen = np.zeros((len(rows), repeats.table_size(length)), np.uint64)
+        # An engine that remembers only so many contexts of a document marks no more after them.
+        self.contexts_left = np.full(len(rows), (self.watermark and self.watermark.marked_contexts) or length)
 
     def draw(self, step: _Step) -> list[_Draw]:
         marked = self._to_watermark(step)
@@ -65,8 +67,9 @@ class _Group:
         if self.watermark is None:
             return np.zeros(len(self.rows), bool)
         contexts = np.ascontiguousarray(step.history[self.rows, -self.watermark.context_width :])
-        new = repeats.remember(self.seen, repeats.fingerprints(contexts))
-        return new & (contexts[:, 0] != NO_TOKEN) & (step.coins[self.rows] < self.epsilons)
+        new = repeats.remember(self.seen, repeats.fingerprints(contexts)) & (contexts[:, 0] != NO_TOKEN)
+        self.contexts_left -= new
+        return new & (self.contexts_left >= 0) & (step.coins[self.rows] < self.epsilons)
 
     def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
         size = max(1, self.source.ops.CHUNK_LOGITS // self.source.vocabulary)

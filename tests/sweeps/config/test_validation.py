@@ -67,6 +67,13 @@ def test_only_a_public_key_is_a_param():
     assert "public_key" not in plan(*SYNTHETIC, key=5).cells[0].params
 
 
+def test_another_engines_keying_takes_its_own_options():
+    (cell,) = plan(*SYNTHETIC, "keying=sglang", "+method.mixing_probability=0.3", "+method.max_probability=0.9").cells
+    assert (
+        cell.stage.text[0].settings["watermark"].items() >= {"mixing_probability": 0.3, "max_probability": 0.9}.items()
+    )
+
+
 def test_equal_cells_merge():
     axes = ["edit=none,delete,splice", "edit.span=5,9", "edit_rate=range(0.1,0.35,0.1)", "temperature=1,1.0"]
     planned = plan(*SYNTHETIC, *axes)

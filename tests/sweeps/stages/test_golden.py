@@ -6,10 +6,9 @@ import golden
 import pytest
 
 from sweeps.stages.text_code import SAME_TEXT
-from wmprop import plugins
 
 EXPECTED = json.loads(golden.GOLDEN.read_bytes())
-PARTS = [golden.ENGINE, *plugins.names("method")]
+PARTS = [golden.ENGINE, *golden.SCHEMES]
 
 
 @pytest.mark.parametrize("part", PARTS)
