@@ -56,7 +56,7 @@ def test_changes_to_built_in_code(tmp_path):
             "estimate opt inverse",
             "evaluate",
         },
-        (str(data), "PK", "KP"): {"estimate adaptive gumbel", "estimate adaptive inverse", "evaluate"},
+        (str(data), "PK", "KP"): after("gumbel", "inverse"),  # the test that all estimators share reads it
         ("wmprop/edits/delete.py", "replace=False", "replace=True"): {"edit delete", *scored},
         (f"{schemes}/inverse.py", ")) ** 2", ")) ** 3"): {"score inverse", *after("inverse")},
         (f"{schemes}/inverse.py", "quantile(logits", "quantile(2 * logits"): {
