@@ -1,5 +1,7 @@
 """The command line of `python sweep.py` and `wmprop-sweep`."""
 
+import atexit
+import gc
 import sys
 from typing import NoReturn
 
@@ -21,6 +23,9 @@ def _run(program: str, arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    # Imports and the plan make millions of objects that last. Searching them for garbage takes a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         with signals.caught():
             sys.exit(_run(sys.argv[0], sys.argv[1:]))

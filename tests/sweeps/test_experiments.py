@@ -18,7 +18,7 @@ SMOKE = {
     "paper_binary": "length=3000 corpus.gamma=0.3 epsilon=0.2,0.8",
     "paper_mixture": f"{SIMULATED} epsilon=0.2,1 temperature=1",
     "paper_edits": f"{SIMULATED} method=gumbel edit_rate=0.03",
-    "beyond_paper": "model.name=tiny documents=6 length=120 prompts.length=8 epsilon=0.5 edit_rate=0.1 public_key=1",
+    "beyond_paper": "model.name=tiny documents=6 length=120 prompts.length=8 edit_rate=0.1 public_key=1",
 }
 
 
