@@ -44,30 +44,35 @@ def test_a_file_that_holds_the_key_is_not_overwritten(run, given, command):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code"),
+    ("mistake", "refusal", "code"),
     [
-        (["estimate", "a.txt", "--key", KEY], 1),
-        (["estimate", "--key", KEY, "a.txt"], 1),
-        (["estimate", "a.txt", f"--key={KEY}"], 1),
-        (["estimate", "a.txt", f"--key{KEY}"], 1),
-        (["estimate", "a.txt", f"-k{KEY}"], 1),
-        (["estimate", "a.txt", f"-{KEY}"], 1),
-        (["estimate", "a.txt", "--key-file", KEY], 1),
-        (["estimate", "a.txt", "--key-file", "key.txt", KEY], 1),
-        (["estimate", KEY, "--key-file", "key.txt"], 1),
-        (["estimate", "a.txt", "--key-file", "key.txt", "--option", f"key={KEY}"], 1),
-        (["estimate", "a.txt", "--config", json.dumps({"key": KEY})], 1),
-        (["estimate", "a.txt", "--key-file", "key.txt", "--context-width", KEY], 1),
-        (["estimate", "a.txt", "--device", KEY], 2),
-        (["estimate", "a.txt", f"--json={KEY}"], 2),
-        (["--key", KEY, "estimate", "a.txt"], 2),
-        (["generate", "--model", GPT2, "--key-file", "key.txt", "--prompts", "key.txt"], 1),
-        (["estimate", "a.txt"], 1),
+        (["--key", KEY], "no option takes the key itself", 1),
+        ([f"--key={KEY}"], "no option takes the key itself", 1),
+        ([f"--key{KEY}"], "no option takes the key itself", 1),
+        ([f"-k{KEY}"], "no option takes the key itself", 1),
+        ([f"-{KEY}"], "unknown arguments", 1),
+        ([KEY], "unknown arguments", 1),
+        (["--key-file", KEY], "cannot read the key file", 1),
+        (["--option", f"key={KEY}"], "a key goes in --key-file", 1),
+        (["--config", json.dumps({"key": KEY})], "--config must name a JSON file", 1),
+        (["--context-width", KEY], "context_width must be", 1),
+        (["--device", KEY], "invalid choice", 2),
+        ([f"--json={KEY}"], "ignored explicit argument", 2),
     ],
 )
-def test_a_key_in_the_wrong_place_is_refused_and_not_shown(run, arguments, code):
-    tokenizer = ["--tokenizer", GPT2] * ("estimate" in arguments)
-    assert "error" in run(*arguments, *tokenizer, code=code).lower()
+def test_a_key_in_the_wrong_place_is_refused_and_not_shown(run, mistake, refusal, code):
+    Path("a.txt").write_text(PLAIN, "utf-8")
+    command = ["estimate", "a.txt", "--tokenizer", GPT2, "--key-file", "key.txt"]
+    assert "no watermark found" in run(*command)
+    assert refusal in run(*command, *mistake, code=code)
+
+
+def test_a_key_is_not_shown_as_a_command_a_path_or_a_prompt(run):
+    Path("a.txt").write_text(PLAIN, "utf-8")
+    assert "invalid choice" in run("--key", KEY, "estimate", "a.txt", code=2)
+    assert "may be a key" in run("estimate", KEY, "--tokenizer", GPT2, "--key-file", "key.txt", code=1)
+    assert "a prompt holds" in run("generate", "--model", GPT2, "--key-file", "key.txt", "--prompts", "key.txt", code=1)
+    assert "give the watermark's key" in run("estimate", "a.txt", "--tokenizer", GPT2, code=1)
 
 
 def test_two_different_keys_are_an_error(run, monkeypatch):

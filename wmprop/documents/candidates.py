@@ -17,10 +17,11 @@ from wmprop.documents.readings import LIKELIEST, Reading
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.scoring import Watermark
 
-# In standard deviations. A text that shows less gets no further readings: they would restore too little to matter.
-PROMISING = 1.25
+# In standard deviations. A text that shows less than the first gets no further readings, which would restore too little
+# to matter. Chance does not reach the second.
+PROMISING, CLEAR = 1.25, 5.0
 BLOCK = 32
-# The tokens of a longer text are made again when they are needed, so that few are in memory at once.
+# Of a longer text, one reading is in memory at a time, and is tokenized again if it is needed again.
 LONGEST_KEPT = 500_000
 
 
@@ -48,18 +49,24 @@ class Trial:
 class Search:
     def __init__(self, text: str, tokenizer: Any, keyings: Sequence[Watermark]) -> None:
         self.text, self.tokenizer, self.keyings = text, tokenizer, keyings
-        self.likeliest = Reading.of(text, LIKELIEST)
+        self.likeliest, self.is_long = Reading.of(text, LIKELIEST), len(text) > LONGEST_KEPT
         self._tokens: dict[Reading, tuple[np.ndarray, np.ndarray]] = {}
         self._candidates: dict[tuple[Reading, Watermark], Candidate] = {}
 
     def candidates(self) -> Iterator[tuple[Candidate, float]]:
-        """With their weights: the likeliest reading under each keying, then the best if that is another."""
-        best = self.best() if self.likeliest.seen else None
+        """With their weights: the likeliest reading under each keying, then the best if that is another.
+
+        A total needs the former, since the best of several tries is biased. A long text gets one or the other.
+        """
+        best = self.best() if self.likeliest.seen or (self.is_long and len(self.keyings) > 1) else None
+        if best and self.is_long and best.strength >= CLEAR:
+            yield self.candidate(best.reading, best.keying), best.weight
+            return
         for keying in self.keyings:
             is_best = best and best.reading is self.likeliest and best.keying is keying
             weight = best.weight if best and is_best else self.likeliest.weight / len(self.keyings)
             yield self.candidate(self.likeliest, keying), weight
-        if best and best.reading is not self.likeliest:
+        if best and best.reading is not self.likeliest and not self.is_long:
             yield self.candidate(best.reading, best.keying), best.weight
 
     def best(self) -> Trial:
@@ -85,15 +92,14 @@ class Search:
     def candidate(self, reading: Reading, keying: Watermark) -> Candidate:
         if known := self._candidates.get((reading, keying)):
             return known
-        ids, offsets = self._tokens.get(reading) or reading.tokenize(self.tokenizer)
-        candidate = Candidate(
-            keying.score(ids), offsets, self.text, ids, keying, self.tokenizer, reading=reading.undone
-        )
-        if len(self.text) <= LONGEST_KEPT:
+        if reading not in self._tokens:
+            if self.is_long:
+                self._tokens.clear()
+            self._tokens[reading] = reading.tokenize(self.tokenizer)
+        ids, offsets = self._tokens[reading]
+        candidate = Candidate(keying.score(ids), offsets, self.text, ids, keying, self.tokenizer, reading.undone)
+        if not self.is_long:
             self._candidates[reading, keying] = candidate
-        else:
-            self._tokens.clear()
-        self._tokens[reading] = ids, offsets
         return candidate
 
     def _try(self, reading: Reading, keying: Watermark) -> Trial:

@@ -13,6 +13,7 @@ from wmprop.documents.wrapping import wraps
 
 Edit = tuple[int, int, str]  # start, end, and what stood there before
 Finder = Callable[[str], Iterator[Edit]]
+UNLIKELY = 0.1
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Change:
     """As a result says what was undone."""
     chance: float
     edits: Finder
+    against: tuple[str, ...] = ()
+    """What the tool would seldom have left in a text."""
+
+    def chance_in(self, text: str) -> float:
+        return UNLIKELY if any(sign in text for sign in self.against) else self.chance
 
 
 def _replacing(pattern: str, earlier: str | Callable[[str], str], *signs: str) -> Finder:
@@ -75,7 +81,7 @@ CHANGES = (
     Change("invisible characters", 0.8, _swapping({"\xad\u200b\u2060\ufeff": ""})),
     Change("spaces at line ends", 0.5, _replacing(r"(?<![ \t])[ \t]++(?=\r?\n)", "", " \n", "\t\n", " \r")),
     Change("double spaces", 0.2, _replacing(r" (?<=\S ) ++(?=\S)", " ", "  ")),
-    Change("curly quotes", 0.4, _swapping({"‘’‚‛": "'", "“”„‟": '"'})),  # noqa: RUF001
+    Change("curly quotes", 0.25, _swapping({"‘’‚‛": "'", "“”„‟": '"'}), against=("'", '"', "**", "##")),  # noqa: RUF001
     Change("dashes and ellipses", 0.05, _swapping({"\u2013\u2010\u2011•": "-", "\u2014": "--", "…": "..."})),
     Change("paragraph breaks", 0.05, _paragraph_breaks),
 )

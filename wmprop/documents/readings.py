@@ -38,7 +38,7 @@ class Reading:
             if (first := next(edits, None)) is None:
                 continue
             seen.append(change.name)
-            weight *= change.chance if change.name in undo else 1 - change.chance
+            weight *= change.chance_in(text) if change.name in undo else 1 - change.chance_in(text)
             if change.name in undo:
                 text, step = _apply(text, chain([first], edits))
                 undone.append(change.name)

@@ -8,7 +8,7 @@ import numpy as np
 from wmprop.documents.assessment import ScoredText
 from wmprop.documents.results import TextEstimate
 
-SHORTEST_RUN = 8  # tokens
+SHORTEST_RUN = 16  # tokens
 # Passages with fewer scored tokens between them may be one answer, and one that has used this share of its engine's
 # contexts may have used them all: edits and predictable stretches blur both.
 SHORTEST_PAUSE, NEARLY_ALL = 256, 0.85
