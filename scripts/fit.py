@@ -22,6 +22,8 @@ from wmprop.estimation.predictability import Predictability
 from wmprop.estimation.tournament import Tournament
 
 ROUNDS, WEAK_BELOW = 200, 0.6
+# Of one more candidate, for a large base model: several small ones together, which evens out each one's quirks.
+TOGETHER_PRIOR = 8
 
 
 def scored_grades(documents: Sequence[Written]) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +91,8 @@ def fit_hints(seen: np.ndarray, candidates: Predictability) -> tuple[np.ndarray,
 def main(folder: Path) -> None:
     texts = load(folder)
     candidates = {source: fit_candidate(documents) for source, documents in texts.items()}
-    joined = Predictability.join(list(candidates.values()), [source.prior for source in texts])
+    together = fit_candidate([one for source, own in texts.items() if source.like_large for one in own])
+    joined = Predictability.join([*candidates.values(), together], [*(one.prior for one in texts), TOGETHER_PRIOR])
     # Wilder text shows its watermark under any likelihood, and would outvote the text that needs the best one.
     written = [one for source, own in texts.items() for one in own if candidates[source].evidence[0] < WEAK_BELOW]
     arrays: dict[str, Any] = vars(joined) | {"rivals": fit_rivals(written)}
@@ -103,7 +106,7 @@ def main(folder: Path) -> None:
         arrays |= {f"{table}_tilts": np.float32(tilts), f"{table}_kinds": np.float32(commonness)}
     np.savez_compressed(FITTED, **arrays)
     print("rivals", arrays["rivals"])
-    for source, evidence in zip(texts, joined.evidence, strict=True):
+    for source, evidence in zip(texts, joined.evidence, strict=False):
         print(f"{source.name:45} mean of 1 - p: {evidence:.2f}")
 
 

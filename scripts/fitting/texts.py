@@ -62,7 +62,9 @@ class Source:
     top_k: int = 0
     top_p: float = 1.0
     prior: float = 1.0
-    """Relative to the others. Text that is like larger models' at the engines' defaults counts for more."""
+    """Relative to the others. The largest chat model's text counts for more, and the extremes for less."""
+    like_large: bool = False
+    """Whether it is about as predictable as a large base model's, sampled plainly."""
     tasks: str = "prose"
     dominance: float | None = None
     """Of the paper's simulated text. It has no certain tokens, and stands for any that is wilder than our models'."""
@@ -84,15 +86,15 @@ SOURCES = (
     Source(CHAT_135M, 0.3, top_p=0.9),
     Source(CHAT_135M, 0.6, top_p=0.95),
     Source(CHAT_135M, 0.85, 40),
-    Source(CHAT_135M, prior=2),
+    Source(CHAT_135M, like_large=True),
     Source(BASE_135M, 0.7),
     Source(BASE_135M, top_p=0.9),
-    Source(BASE_135M, prior=2),
+    Source(BASE_135M, like_large=True),
     Source(GPT2, 0.7),
-    Source(GPT2, 0.85, prior=3),
+    Source(GPT2, 0.85, like_large=True),
     Source(GPT2, top_p=0.9),
     Source(GPT2, top_k=50),
-    Source(GPT2),
+    Source(GPT2, like_large=True),
     Source(GPT2, 1.15, prior=0.5),
     Source(DISTILGPT2, 0.7),
     Source(DISTILGPT2),
@@ -100,7 +102,7 @@ SOURCES = (
     Source(CHAT_1700M, 0.7, top_p=0.9, prior=2),
     Source(CHAT_135M, 0.1, prior=0.5),
     Source(CHAT_360M, 0.8, top_p=0.95, tasks="code"),
-    Source(BASE_360M, prior=3),
+    Source(BASE_360M, like_large=True),
     Source("synthetic", prior=0.25, dominance=0.05),
     Source("synthetic", prior=0.25, dominance=0.35),
 )

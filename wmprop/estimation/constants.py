@@ -60,7 +60,7 @@ class Layout(NamedTuple):
 
 def _layouts(whole: float, mixed: float, edited: float, passages: float, intact: float) -> tuple[Layout, ...]:
     """From the chances of a text that is all marked, finely mixed, all edited or in passages, and of intact ones."""
-    runs = 0.25  # an edit unmarks a run of about five tokens, which this renewal gives at any rate of edits
+    runs = 0.3  # an edit unmarks a run of four or five tokens, which this renewal gives at any rate of edits
     lengths = ((0.5, 250, 250), (0.3, 80, 80), (0.05, 20, 20), (0.1, 40, 600), (0.05, 600, 40))
     losses = ((intact, 1, 1), *(((1 - intact) / 3, *loss) for loss in ((0.85, runs), (0.7, runs), (0.45, 0.4))))
     return (
@@ -77,9 +77,21 @@ def _layouts(whole: float, mixed: float, edited: float, passages: float, intact:
 
 SCREENED = ((250, 1), (40, 1), (250, 0.7))
 UNWATERMARKED = 0.2
-# Real documents come in passages. Bare pivots mostly come from experiments, in which fine mixtures are common.
-TEXT_LAYOUTS = _layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65)
-PIVOT_LAYOUTS = _layouts(whole=0.05, mixed=0.42, edited=0.18, passages=0.35, intact=0.88)
+
+
+class Origin(NamedTuple):
+    """What is expected of text of one origin."""
+
+    layouts: tuple[Layout, ...]
+    intact: float
+    """The chance that a whole corpus's passages have kept all their marks."""
+    boldness: float
+    """Each candidate's prior is multiplied by its strength to this power."""
+
+
+# Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
+TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65), intact=0.4, boldness=0)
+BARE = Origin(_layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88), intact=0.15, boldness=4)
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
 # How much likelier an edge is at the end of a line than at that of any other sentence.
@@ -141,12 +153,12 @@ WHOLLY = (0, 0.15, 0.35, 0.6, 0.85, 1)
 SHARED_ERROR = 0.3
 # A total's interval of passages is widened by this much, for what all its documents' edges have in common.
 TOTAL_SLACK = 0.004
-# The prior chances that a corpus has no watermark, and that its passages have kept all their marks.
-EMPTY, INTACT = 0.05, 0.4
+# The prior chance that a corpus has no watermark.
+EMPTY = 0.05
 # How far the log-chances of the grades stray from the nearest candidate's: in a corpus, and in one of its documents.
-CORPUS_DRIFT, DOCUMENT_DRIFT = 0.25, 0.3
+CORPUS_DRIFT, DOCUMENT_DRIFT = 0.38, 0.38
 # Grades this far apart stray together.
-DRIFT_REACH = 3.0
+DRIFT_REACH = 4.0
 # How far the log-chances of the bins stray from a scheme's likelihood, where that is exact and where it is not.
 EXACT_FORM_ERROR, FORM_ERROR = 0.01, 0.04
 # A few very predictable documents decide a corpus's error, and a reference may lack them, so its spread is stretched.

@@ -1,7 +1,7 @@
 """What is assumed of a text before its pivots are seen: the scheme, how predictable it is, and where passages lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -76,17 +76,26 @@ class Model:
     def of(pivots: Pivots, reference: Reference | None, hints: Hints | None = None) -> "Model":
         return _model(Likelihood.of(pivots), reference, hints and hints.table)
 
+    @property
+    def origin(self) -> constants.Origin:
+        return constants.BARE if self.table is None else constants.TEXT
+
+    @cached_property
+    def general(self) -> Predictability:
+        """The built-in candidates."""
+        prior = built_in().prior * built_in().evidence ** self.origin.boldness
+        return replace(built_in(), prior=prior / prior.sum())
+
     @cached_property
     def predictability(self) -> Predictability:
         """A reference's candidates come first."""
         if self.reference is None:
-            return built_in()
-        own, general = self.reference.candidates(self.likelihood), built_in()
+            return self.general
+        own, general = self.reference.candidates(self.likelihood), self.general
         # A similar text is one of the built-in candidates whose strength is near the reference's.
         nearness = np.exp(-2 * np.log(general.evidence[:, None] / own.evidence) ** 2).mean(axis=1) * general.prior
         prior = constants.SIMILAR * nearness / nearness.sum() + constants.UNRELATED * general.prior
-        general = Predictability(general.grades, general.shares, general.ends, prior)
-        return Predictability.join([own, general], [constants.MATCHING, prior.sum()])
+        return Predictability.join([own, replace(general, prior=prior)], [constants.MATCHING, prior.sum()])
 
     @cached_property
     def _variants(self) -> Predictability:
@@ -94,17 +103,13 @@ class Model:
         count = self._grades_by_kind.shape[2] // (len(self.predictability) * REGIMES)
         return Predictability.join([self.predictability] * count, [1.0] * count)
 
-    @property
-    def _layouts(self) -> Sequence[Layout]:
-        return constants.PIVOT_LAYOUTS if self.table is None else constants.TEXT_LAYOUTS
-
     @cached_property
     def screen(self) -> Prior:
-        return Prior.of(self._variants, [layout for layout in self._layouts if layout.screened])
+        return Prior.of(self._variants, [layout for layout in self.origin.layouts if layout.screened])
 
     @cached_property
     def full(self) -> Prior:
-        return Prior.of(self._variants, self._layouts)
+        return Prior.of(self._variants, self.origin.layouts)
 
     @cached_property
     def of_reference(self) -> np.ndarray:

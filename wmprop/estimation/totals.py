@@ -11,7 +11,7 @@ from wmprop.estimation.constants import GRADES
 from wmprop.estimation.likelihoods import Likelihood
 from wmprop.estimation.model import Model
 from wmprop.estimation.passages import PassageSums
-from wmprop.estimation.predictability import Predictability, built_in
+from wmprop.estimation.predictability import Predictability
 from wmprop.estimation.references import POOR_FIT_MESSAGE
 from wmprop.estimation.results import Estimate
 from wmprop.estimation.stats import mixture
@@ -86,7 +86,7 @@ class Total:
         watermarked, chances = _distributions(self.model)
         fit = mixture.fit(self.histogram, watermarked, SHARES)
         joint = (
-            np.exp(fit.log_likelihoods - fit.log_likelihoods.max()) * chances[:, None] * _share_prior(intact, inside)
+            np.exp(fit.log_likelihoods - fit.log_likelihoods.max()) * chances[:, None] * _share_prior(intact, inside, self.model.origin.intact)
         )
         running = np.cumsum(joint.sum(axis=0)) / joint.sum()
         low, median, high = SHARES[np.searchsorted(running, QUANTILES)].tolist()
@@ -113,15 +113,15 @@ def _rebinned(counts: np.ndarray, edges: np.ndarray, wanted: np.ndarray) -> np.n
     return np.diff(np.interp(wanted, edges, np.append(0, np.cumsum(counts))))
 
 
-def _share_prior(if_intact: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Over SHARES, from draws of the share that lies in passages: it has kept all its marks, or any part of them."""
+def _share_prior(if_intact: np.ndarray, inside: np.ndarray, chance: float) -> np.ndarray:
+    """Over SHARES, from draws of the share that lies in passages: with this chance it has all its marks, else any part."""
     intact, diluted = (
         np.bincount((draws.clip(0, 1) * (len(SHARES) - 1)).round().astype(int), minlength=len(SHARES)) / len(draws)
         for draws in (if_intact, inside)
     )
     diluted = np.cumsum((diluted / np.arange(1, len(SHARES) + 1))[::-1])[::-1]
     # The even part lets a histogram that shows more marks than the passages hold overrule them.
-    prior = constants.INTACT * intact + (1 - constants.INTACT) * diluted + constants.OUTLYING / len(SHARES)
+    prior = chance * intact + (1 - chance) * diluted + constants.OUTLYING / len(SHARES)
     prior[0] += constants.EMPTY
     return prior
 
@@ -138,15 +138,15 @@ def _rough_weights(model: Model) -> np.ndarray:
 @lru_cache(maxsize=16)
 def _distributions(model: Model) -> tuple[Watermarked, np.ndarray]:
     """What the watermarked pivots' histogram may be, and the prior chance of each. A reference's own comes first."""
-    general = _of_candidates(built_in(), model.likelihood)
+    general = _of_candidates(model.general, model.likelihood)
     if model.reference is None:
-        return general, built_in().prior
+        return general, model.general.prior
     own = model.reference.histograms(model.likelihood).watermarked
     drifting = _of_candidates(model.reference.candidates(model.likelihood), model.likelihood)
     caution = constants.REFERENCE_CAUTION**2
     matching = own._replace(common=caution * own.common, between=caution * own.between)
     similar = Watermarked(own.chances, own.common + drifting.between.mean(axis=0), drifting.between.mean(axis=0)[None])
-    chances = np.array([constants.MATCHING, constants.SIMILAR, *constants.UNRELATED * built_in().prior])
+    chances = np.array([constants.MATCHING, constants.SIMILAR, *constants.UNRELATED * model.general.prior])
     return Watermarked.join([matching, similar, general]), chances
 
 

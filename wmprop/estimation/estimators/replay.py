@@ -14,7 +14,7 @@ import numpy as np
 
 from wmprop import ragged
 from wmprop.checks import number
-from wmprop.estimation.constants import PIVOT_LAYOUTS
+from wmprop.estimation.constants import BARE
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.model import Prior
 from wmprop.estimation.posteriors import Counted, Posterior, examine
@@ -93,7 +93,7 @@ class Replay(Estimator):
                 "or written by another model, and replay would be biased; use adaptive"
             )
         proportion, (low, high) = _add_up(parts, ragged.sums(pivots.flat_scored, pivots.blocks))
-        in_runs = fitted.sum(axis=(0, 1)) @ [layout.renewal < 1 or layout.retention == 1 for layout in PIVOT_LAYOUTS]
+        in_runs = fitted.sum(axis=(0, 1)) @ [layout.renewal < 1 or layout.retention == 1 for layout in BARE.layouts]
         missed = MISSED_PER_BLUR * details["blur"] * float(in_runs) * proportion
         probabilities = ragged.split(np.concatenate([part.chance * part.marked for part in parts]), pivots.offsets)
         interval = max(low - SLACK, 0.0), min(high + SLACK + missed, 1.0)
@@ -103,7 +103,7 @@ class Replay(Estimator):
 @cache
 def _prior(candidates: int) -> Prior:
     """The model says how predictable each token is, so the regimes are all alike."""
-    return Prior.of(Predictability.join([built_in().take([0])] * candidates, [1.0] * candidates), PIVOT_LAYOUTS)
+    return Prior.of(Predictability.join([built_in().take([0])] * candidates, [1.0] * candidates), BARE.layouts)
 
 
 def _examine(ratios: np.ndarray, prior: Prior, scored: np.ndarray) -> Posterior:
