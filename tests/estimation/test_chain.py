@@ -34,10 +34,10 @@ def test_likelihoods_and_paths_agree_with_summing_over_all_paths():
         is_marked = np.array(states) == MARKED
         weight *= np.where(is_marked, ratios[range(4), 1, regimes], 1).prod()
         evidence, marked, inside = evidence + weight, marked + weight * is_marked, inside + weight * np.sign(states)
-    fields = (SHARES[:, None], ENDS[:, None], *([value] for value in (INSIDE, ENTER, LEAVE, RETENTION, RENEWAL)))
-    hypotheses = chain.Hypotheses(np.int32([1]), *map(np.float32, fields)).take(np.zeros(6400, int))
+    one = chain.hypotheses_of(SHARES[:, None], ENDS[:, None], 1, INSIDE, ENTER, LEAVE, RETENTION, RENEWAL)
+    hypotheses = chain.grouped(one)
     assert chain.log_likelihoods(observed, hypotheses) == pytest.approx(np.log(evidence), abs=1e-5)
-    paths = chain.draw_paths(observed, hypotheses)
+    paths = chain.draw_paths(observed, hypotheses, 100)
     assert (paths == MARKED).mean(axis=1) == pytest.approx(marked / evidence, abs=0.02)
     assert (paths != OUTSIDE).mean(axis=1) == pytest.approx(inside / evidence, abs=0.02)
 

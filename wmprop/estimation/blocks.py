@@ -47,11 +47,12 @@ class Block:
         return self.model.test.tally(self.pivots, self.hints.kinds, everywhere)
 
     def glance(self, sizes: np.ndarray) -> ByStrength:
-        """`sizes` are those of the core's tokens, in characters."""
-        return posteriors.glance(self._observed, self.model.screen, self._screened, self._counted(sizes))
+        """Enough for a block that shows no watermark. `sizes` are those of the core's tokens, in characters."""
+        return posteriors.by_strength(self._observed, self.model.screen, self._screened, self._counted(sizes))
 
-    def examine(self, sizes: np.ndarray) -> Posterior:
-        return posteriors.examine(self._observed, self.model.full, self._counted(sizes))
+    def examine(self, sizes: np.ndarray) -> tuple[ByStrength, Posterior]:
+        given = self._observed, self.model.full, posteriors.weigh(self._observed, self.model.full), self._counted(sizes)
+        return posteriors.by_strength(*given), posteriors.examine(*given)
 
     def _counted(self, sizes: np.ndarray) -> Counted:
         scored = self.pivots.flat_scored[self.core].astype(np.float32)

@@ -133,7 +133,8 @@ LEAST_EVIDENCE = 10.0
 
 # --- Intervals of one block ---
 
-PATHS = 256
+# Paths drawn from the posterior, and how many of them share one hypothesis.
+PATHS, PATHS_PER_HYPOTHESIS = 256, 2
 # Real text is less regular than any chain. Both intervals are widened by this many tokens, and that of the proportion,
 # which hangs on the text's predictability, is stretched by this factor.
 SLACK_TOKENS, CAUTION = 2, 1.2

@@ -122,8 +122,7 @@ class Document:
         closely = closely or (single and self.log_p_value < CLOSER_LOOK)
         for window, block in self.blocks():
             if closely or (not single and self._shows_watermark(window, block)):
-                posterior = block.examine(sizes[window])
-                by_strength = posterior.by_strength
+                by_strength, posterior = block.examine(sizes[window])
                 marked[window], in_passage[window] = posterior.marked, posterior.in_passage
                 examined.append((window, by_strength, posterior.chance))
             else:

@@ -13,7 +13,7 @@ from wmprop.estimation.hints import Hints, given_kind
 from wmprop.estimation.likelihoods import Likelihood
 from wmprop.estimation.predictability import Predictability, built_in
 from wmprop.estimation.references import Reference
-from wmprop.estimation.stats.chain import REGIMES, Hypotheses, Observed
+from wmprop.estimation.stats.chain import CANDIDATE, REGIMES, Observed, grouped, hypotheses_of
 from wmprop.estimation.stats.detection import ScoreTest, score_test
 from wmprop.generation.kernels.floats import FAST
 from wmprop.watermark.pivots import Pivots
@@ -25,9 +25,10 @@ GROUPS = (2, 2, CLASSES)
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Over watermarked texts. The arrays have an entry for each hypothesis; `hypotheses` alone is padded."""
+    """Over watermarked texts. Each array's last axis has an entry for each hypothesis."""
 
-    hypotheses: Hypotheses
+    hypotheses: np.ndarray
+    """As `chain.hypotheses_of` gives them."""
     chances: np.ndarray
     groups: np.ndarray
     """Its flat index in GROUPS."""
@@ -38,20 +39,31 @@ class Prior:
         candidate, layout = np.indices((len(predictability), len(layouts))).reshape(2, -1)
         prior, retention, renewal, passage, gap, _ = np.array(layouts)[layout].T
         whole = gap == 0
-        fields = (
+        hypotheses = hypotheses_of(
             predictability.shares[candidate].T,
             predictability.ends[candidate].T,
+            candidate,
             1 / (1 + gap / passage),
             np.divide(1, gap, where=~whole, out=np.zeros(len(gap))),
             1 / passage,
             retention,
             renewal,
         )
-        hypotheses = Hypotheses(candidate.astype(np.int32), *(field.astype(np.float32) for field in fields))
         chances = prior * predictability.prior[candidate]
         classes = np.searchsorted(constants.STRENGTH_EDGES, predictability.evidence[candidate] * retention)
         groups = np.ravel_multi_index((whole, retention < 1, classes), GROUPS)
-        return cls(hypotheses.take(np.arange(len(prior))), chances / chances.sum(), groups)
+        return cls(hypotheses, chances / chances.sum(), groups)
+
+    @cached_property
+    def in_lanes(self) -> np.ndarray:
+        return grouped(self.hypotheses)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """(groups of partly watermarked text, most members): their indices, filled up with -1."""
+        found = [np.flatnonzero(self.groups == group) for group in range(2 * CLASSES)]
+        most = max(map(len, found))
+        return np.array([np.pad(one, (0, most - len(one)), constant_values=-1) for one in found])
 
     @cached_property
     def log_chances(self) -> np.ndarray:
@@ -115,7 +127,7 @@ class Model:
     def of_reference(self) -> np.ndarray:
         """Which hypotheses of `full` take the reference to match."""
         own = len(self.predictability) - len(built_in())
-        return self.full.hypotheses.candidate[: len(self.full.chances)] % len(self.predictability) < own
+        return self.full.hypotheses[CANDIDATE] % len(self.predictability) < own
 
     @cached_property
     def test(self) -> ScoreTest:

@@ -49,7 +49,6 @@ class Posterior:
     marked: np.ndarray
     in_passage: np.ndarray
     """With `marked`: the probability for each token."""
-    by_strength: ByStrength
 
     @property
     def chance(self) -> float:
@@ -81,59 +80,45 @@ class Counted(NamedTuple):
 
 def weigh(observed: Observed, prior: Prior) -> np.ndarray:
     """For each hypothesis, the log of its prior chance times its likelihood ratio."""
-    return chain.log_likelihoods(observed, prior.hypotheses)[: len(prior.chances)] + prior.log_chances
+    return chain.log_likelihoods(observed, prior.in_lanes)[: len(prior.chances)] + prior.log_chances
 
 
-def glance(observed: Observed, prior: Prior, log_weights: np.ndarray, counted: Counted) -> ByStrength:
-    """All that is needed of a block that shows no watermark."""
-    paths = chain.draw_paths(observed, prior.hypotheses.take(_lanes_by_group(prior, log_weights)))
-    return _by_strength(prior, log_weights, _measure(paths, *counted)[0], counted)
-
-
-def examine(observed: Observed, prior: Prior, counted: Counted) -> Posterior:
-    log_weights = weigh(observed, prior)
-    weights = np.exp(log_weights - log_weights.max())
-    log_evidence = float(np.log(weights.sum()) + log_weights.max())
-    lanes = np.concatenate([_lanes_by_group(prior, log_weights), _spread_over(weights, constants.PATHS)])
-    amounts, visits = _measure(chain.draw_paths(observed, prior.hypotheses.take(lanes)), *counted)
-    marked, in_passage = visits / np.float32(constants.PATHS)
-    by_strength = _by_strength(prior, log_weights, amounts, counted)
-    return Posterior(
-        log_evidence, weights / weights.sum(), Amounts(*amounts[:, LANES:]), marked, in_passage, by_strength
-    )
-
-
-def _by_strength(prior: Prior, log_weights: np.ndarray, amounts: np.ndarray, counted: Counted) -> ByStrength:
+def by_strength(observed: Observed, prior: Prior, log_weights: np.ndarray, counted: Counted) -> ByStrength:
+    """Draws a few paths for each group, from the posterior given that group."""
+    members = prior.members
+    logs = np.where(members >= 0, log_weights[members], -1e300)
+    chosen = _spread_over(np.exp(logs - logs.max(axis=1, keepdims=True)), PATHS_PER_GROUP)
+    lanes = np.take_along_axis(members, chosen, axis=1).ravel()
+    amounts, _ = _measure(chain.draw_paths(observed, chain.grouped(prior.hypotheses[:, lanes])), *counted)
+    drawn = amounts[1:].astype(float).reshape(2, 2, CLASSES, PATHS_PER_GROUP)
+    variances = drawn.var(axis=-1, ddof=1) * (1 + 1 / PATHS_PER_GROUP)  # the mean of so few is itself uncertain
     top = log_weights.max()
     evidence = prior.by_group(np.exp(log_weights - top)) / (prior.group_chances + 1e-300)
-    drawn = amounts[1:, :LANES].astype(float).reshape(2, 2, CLASSES, PATHS_PER_GROUP)
     whole = np.array([counted.scored.sum(), counted.sizes.sum()], float)
-    log_evidence = np.log(evidence + 1e-300) + top
-    variances = drawn.var(axis=-1, ddof=1) * (1 + 1 / PATHS_PER_GROUP)  # the mean of so few is itself uncertain
-    return ByStrength(log_evidence, drawn.mean(axis=-1), variances, whole)
+    return ByStrength(np.log(evidence + 1e-300) + top, drawn.mean(axis=-1), variances, whole)
+
+
+def examine(observed: Observed, prior: Prior, log_weights: np.ndarray, counted: Counted) -> Posterior:
+    weights = np.exp(log_weights - log_weights.max())
+    log_evidence = float(np.log(weights.sum()) + log_weights.max())
+    (lanes,) = _spread_over(weights[None], constants.PATHS // constants.PATHS_PER_HYPOTHESIS)
+    paths = chain.draw_paths(observed, chain.grouped(prior.hypotheses[:, lanes]), constants.PATHS_PER_HYPOTHESIS)
+    amounts, visits = _measure(paths, *counted)
+    return Posterior(log_evidence, weights / weights.sum(), Amounts(*amounts), *visits / np.float32(constants.PATHS))
 
 
 def _spread_over(weights: np.ndarray, count: int) -> np.ndarray:
-    """Indices that stand as often as their weights say."""
-    running = np.cumsum(weights)
-    return np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
-
-
-def _lanes_by_group(prior: Prior, log_weights: np.ndarray) -> np.ndarray:
-    """For each group of partly watermarked text in turn, hypotheses from the posterior given that group."""
-    members = prior.groups == np.arange(2 * CLASSES)[:, None]
-    logs = np.where(members, log_weights, -1e300)
-    return np.concatenate([_spread_over(row, PATHS_PER_GROUP) for row in np.exp(logs - logs.max(axis=1)[:, None])])
+    """For each row, so many indices, which stand as often as their weights say."""
+    running = np.cumsum(weights, axis=1)
+    levels = (np.arange(count) + 0.5) / count * running[:, -1:]
+    return np.array([row.searchsorted(own) for row, own in zip(running, levels, strict=True)])
 
 
 @njit(cache=True, nogil=True)
 def _measure(
     paths: np.ndarray, first: int, scored: np.ndarray, sizes: np.ndarray, lead: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The paths' `Amounts`; and for each counted token, how many paths mark it and how many have it in a passage.
-
-    The first LANES paths go by group and not by the posterior, so they do not count there.
-    """
+    """The paths' `Amounts`; and for each counted token, how many paths mark it and how many have it in a passage."""
     count = paths.shape[1]
     amounts, visits = np.zeros((3, count), np.float32), np.zeros((2, len(sizes)), np.float32)
     marked, inside, size, reach = amounts[0], amounts[1], amounts[2], np.zeros(count, np.int32)
@@ -147,9 +132,9 @@ def _measure(
                 marked[path] += is_scored * np.float32(states[path] == MARKED)
                 inside[path] += is_scored * np.float32(states[path] != OUTSIDE)
                 size[path] += characters * np.float32(reach[path] > 0)
-            marking = holding = 0
-            for path in range(LANES, count):
-                marking += states[path] == MARKED
-                holding += reach[path] > 0
+            marking = holding = np.int32(0)
+            for path in range(count):
+                marking = np.int32(marking + (states[path] == MARKED))
+                holding = np.int32(holding + (reach[path] > 0))
             visits[0, own], visits[1, own] = marking, holding
     return amounts, visits

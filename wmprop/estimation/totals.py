@@ -86,7 +86,9 @@ class Total:
         watermarked, chances = _distributions(self.model)
         fit = mixture.fit(self.histogram, watermarked, SHARES)
         joint = (
-            np.exp(fit.log_likelihoods - fit.log_likelihoods.max()) * chances[:, None] * _share_prior(intact, inside, self.model.origin.intact)
+            np.exp(fit.log_likelihoods - fit.log_likelihoods.max())
+            * chances[:, None]
+            * _share_prior(intact, inside, self.model.origin.intact)
         )
         running = np.cumsum(joint.sum(axis=0)) / joint.sum()
         low, median, high = SHARES[np.searchsorted(running, QUANTILES)].tolist()

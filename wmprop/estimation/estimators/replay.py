@@ -17,7 +17,7 @@ from wmprop.checks import number
 from wmprop.estimation.constants import BARE
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.model import Prior
-from wmprop.estimation.posteriors import Counted, Posterior, examine
+from wmprop.estimation.posteriors import Counted, Posterior, examine, weigh
 from wmprop.estimation.predictability import Predictability, built_in
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
@@ -108,7 +108,8 @@ def _prior(candidates: int) -> Prior:
 
 def _examine(ratios: np.ndarray, prior: Prior, scored: np.ndarray) -> Posterior:
     ones = np.ones(len(scored), np.float32)
-    return examine(Observed(ratios, ones, ones), prior, Counted(0, scored.astype(np.float32), ones))
+    observed = Observed(ratios, ones, ones)
+    return examine(observed, prior, weigh(observed, prior), Counted(0, scored.astype(np.float32), ones))
 
 
 def _add_up(parts: list[Posterior], counts: np.ndarray) -> tuple[float, tuple[float, float]]:

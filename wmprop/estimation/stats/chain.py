@@ -18,27 +18,34 @@ LANES = 64
 f32 = np.float32
 
 
-class Hypotheses(NamedTuple):
-    """Each field's last axis has an entry for each hypothesis. Chances are per token."""
+# A hypothesis is a column of these rows. Chances are per token.
+SHARES = 0  # REGIMES rows: each regime's long-run share
+ENDS = SHARES + REGIMES  # REGIMES rows: the chance that a new regime is drawn
+ENTRIES = ENDS + REGIMES  # REGIMES rows: the chance that this is the one drawn
+CANDIDATE = ENTRIES + REGIMES  # which of the text's likelihood ratios apply
+INSIDE = CANDIDATE + 1  # the chance that the text starts in a passage
+ENTER, LEAVE = INSIDE + 1, INSIDE + 2  # a passage
+RETENTION = LEAVE + 1  # the share of a passage's tokens that are marked
+RENEWAL = RETENTION + 1  # the chance that this is drawn anew: 1 where marks are lost one by one, less where in runs
+# The kernels work on further rows of the same array.
+NOW = RENEWAL + 1  # REGIMES rows for each state: its chance, given the text so far
+NOW_OUTSIDE, NOW_MARKED, NOW_LOST, TOTAL = range(NOW, NOW + (STATES + 1) * REGIMES, REGIMES)
+ROWS = TOTAL + 1
+SUREST_EDGE = f32(0.5)
 
-    candidate: np.ndarray
-    """Which of the text's likelihood ratios apply."""
-    regime_shares: np.ndarray
-    regime_ends: np.ndarray
-    """With `regime_shares`, (REGIMES, hypotheses): the long-run shares, and the chances that a new one is drawn."""
-    inside: np.ndarray
-    """The chance that the text starts in a passage."""
-    enter: np.ndarray
-    leave: np.ndarray
-    retention: np.ndarray
-    """The share of a passage's tokens that are marked."""
-    renewal: np.ndarray
-    """The chance that this is drawn anew: 1 where tokens lose their marks one by one, less where they do so in runs."""
+kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
 
-    def take(self, indices: np.ndarray) -> "Hypotheses":
-        """Padded to whole groups."""
-        padded = np.resize(indices, -(-len(indices) // LANES) * LANES)
-        return Hypotheses(*(field.take(padded, axis=-1) for field in self))
+
+def hypotheses_of(shares: np.ndarray, ends: np.ndarray, *rows: np.ndarray) -> np.ndarray:
+    """(NOW, hypotheses), from the regimes' rows and then those from CANDIDATE to RENEWAL."""
+    flows = shares * ends  # entering in this proportion keeps the long-run shares
+    return np.vstack([shares, ends, flows / flows.sum(axis=0), *rows]).astype(f32)
+
+
+def grouped(hypotheses: np.ndarray) -> np.ndarray:
+    """(groups, NOW, LANES), as the kernels take them. The last group is filled up with copies."""
+    columns = np.arange(-(-hypotheses.shape[1] // LANES) * LANES).clip(max=hypotheses.shape[1] - 1)
+    return np.ascontiguousarray(hypotheses[:, columns].reshape(NOW, -1, LANES).transpose(1, 0, 2))
 
 
 class Observed(NamedTuple):
@@ -49,142 +56,156 @@ class Observed(NamedTuple):
     """With `enter_odds`, (tokens,): how much likelier than on average a passage starts, or has just ended, here."""
 
 
-@njit(cache=True, nogil=True)
-def _entries(shares: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The chance of each regime when one is drawn anew, such that the long-run shares hold."""
-    flows = shares * ends
-    return flows / flows.sum(axis=0)
+@njit(inline="always")
+def at(row: int, lane: int) -> int:
+    """A place in the kernels' work array. It is flat, because only then does the compiler see that rows never overlap."""
+    return row * LANES + lane
 
 
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _filter(text: Observed, every: Hypotheses, first: int, history: np.ndarray) -> np.ndarray:
-    """The log-likelihoods of one group. A `history` with room, (tokens, STATES, REGIMES, LANES), is filled."""
-    group = slice(first, first + LANES)
-    candidate, enter, leave = every.candidate[group], every.enter[group], every.leave[group]
-    retention, renewal, inside = every.retention[group], every.renewal[group], every.inside[group]
-    ends, shares = every.regime_ends[:, group].copy(), every.regime_shares[:, group].copy()
-    entries = _entries(shares, ends)
-    now = np.empty((STATES, REGIMES, LANES), f32)
-    now[OUTSIDE], now[MARKED] = shares * (1 - inside), shares * inside * retention
-    now[LOST] = shares * inside * (1 - retention)
-    scale, ending = np.empty(LANES, f32), np.empty((STATES, LANES), f32)
-    product, logs = np.ones(LANES), np.zeros(LANES)
-    count = len(text.ratios)
-    for token in range(count):
-        ratios = text.ratios[token]
+@kernel
+def _workspace(group: np.ndarray) -> np.ndarray:
+    work = np.ones(ROWS * LANES, f32)
+    for row in range(NOW):
         for lane in range(LANES):
-            own = np.uint32(candidate[lane])
-            for regime in range(REGIMES):
-                now[MARKED, regime, lane] *= ratios[own, regime]
+            work[at(row, lane)] = group[row, lane]
+    return work
+
+
+@kernel
+def _see(work: np.ndarray, ratios: np.ndarray, token: int, candidates: np.ndarray) -> None:
+    """Weighs the marked state by one token's likelihood ratios."""
+    for candidate in candidates:  # a group has few, so this is quicker than each lane looking its own up
+        own = ratios[token, candidate]
+        first, second, third, fourth, wanted = own[0], own[1], own[2], own[3], f32(candidate)
         for lane in range(LANES):
-            total = f32(0)
-            for state in range(STATES):
-                for regime in range(REGIMES):
-                    total += now[state, regime, lane]
-            scale[lane] = f32(1) / total
-            product[lane] *= total
-        if token % 32 == 31 or token == count - 1:
+            is_own = work[at(CANDIDATE, lane)] == wanted
+            work[at(NOW_MARKED, lane)] *= first if is_own else f32(1)
+            work[at(NOW_MARKED + 1, lane)] *= second if is_own else f32(1)
+            work[at(NOW_MARKED + 2, lane)] *= third if is_own else f32(1)
+            work[at(NOW_MARKED + 3, lane)] *= fourth if is_own else f32(1)
+
+
+@kernel
+def _step_forwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> None:
+    """Moves NOW on to the next token, scaled to sum to 1. What it summed to is left in TOTAL."""
+    for lane in range(LANES):
+        total = ending_outside = ending_marked = ending_lost = f32(0)
+        for regime in range(REGIMES):
+            outside, marked = work[at(NOW_OUTSIDE + regime, lane)], work[at(NOW_MARKED + regime, lane)]
+            lost, end = work[at(NOW_LOST + regime, lane)], work[at(ENDS + regime, lane)]
+            total += outside + marked + lost
+            ending_outside += outside * end
+            ending_marked += marked * end
+            ending_lost += lost * end
+        work[at(TOTAL, lane)], scale = total, f32(1) / total
+        entering = min(work[at(ENTER, lane)] * enter_odds, SUREST_EDGE)
+        leaving = min(work[at(LEAVE, lane)] * leave_odds, SUREST_EDGE)
+        retention, renewal = work[at(RETENTION, lane)], work[at(RENEWAL, lane)]
+        renewed, same = (f32(1) - leaving) * renewal, (f32(1) - leaving) * (f32(1) - renewal)
+        for regime in range(REGIMES):
+            stay, entry = (f32(1) - work[at(ENDS + regime, lane)]) * scale, work[at(ENTRIES + regime, lane)] * scale
+            outside = stay * work[at(NOW_OUTSIDE + regime, lane)] + entry * ending_outside
+            marked = stay * work[at(NOW_MARKED + regime, lane)] + entry * ending_marked
+            lost = stay * work[at(NOW_LOST + regime, lane)] + entry * ending_lost
+            drawn = outside * entering + (marked + lost) * renewed
+            work[at(NOW_OUTSIDE + regime, lane)] = outside * (f32(1) - entering) + (marked + lost) * leaving
+            work[at(NOW_MARKED + regime, lane)] = marked * same + drawn * retention
+            work[at(NOW_LOST + regime, lane)] = lost * same + drawn * (f32(1) - retention)
+
+
+@kernel
+def _filter(text: Observed, group: np.ndarray, history: np.ndarray) -> np.ndarray:
+    """The log-likelihoods of one group. A `history` with room gets each token's rows of NOW."""
+    work, product, logs, last = _workspace(group), np.ones(LANES), np.zeros(LANES), len(text.ratios) - 1
+    candidates, present = np.empty(LANES, np.int64), 0
+    for lane in range(LANES):
+        inside, retention = group[INSIDE, lane], group[RETENTION, lane]
+        for regime in range(REGIMES):
+            work[at(NOW_OUTSIDE + regime, lane)] = group[SHARES + regime, lane] * (1 - inside)
+            work[at(NOW_MARKED + regime, lane)] = group[SHARES + regime, lane] * inside * retention
+            work[at(NOW_LOST + regime, lane)] = group[SHARES + regime, lane] * inside * (1 - retention)
+        if int(group[CANDIDATE, lane]) not in candidates[:present]:
+            candidates[present], present = group[CANDIDATE, lane], present + 1
+    ratios, candidates = text.ratios, candidates[:present]
+    for token in range(last + 1):
+        _see(work, ratios, token, candidates)
+        if len(history):
+            for place in range(STATES * REGIMES * LANES):
+                history[token, place] = work[at(NOW, place)]
+        _step_forwards(work, text.enter_odds[min(token + 1, last)], text.leave_odds[min(token + 1, last)])
+        for lane in range(LANES):
+            product[lane] *= work[at(TOTAL, lane)]
+        if token % 32 == 31 or token == last:
             for lane in range(LANES):
                 logs[lane] += np.log(product[lane])
                 product[lane] = 1
-        if len(history):
-            for state in range(STATES):
-                for regime in range(REGIMES):
-                    for lane in range(LANES):
-                        history[token, state, regime, lane] = now[state, regime, lane]
-        if token == count - 1:
-            break
-        for state in range(STATES):
-            for lane in range(LANES):
-                total = f32(0)
-                for regime in range(REGIMES):
-                    total += now[state, regime, lane] * ends[regime, lane]
-                ending[state, lane] = total
-        enter_odds, leave_odds = text.enter_odds[token + 1], text.leave_odds[token + 1]
-        for regime in range(REGIMES):
-            for lane in range(LANES):
-                stay, entry = (f32(1) - ends[regime, lane]) * scale[lane], entries[regime, lane] * scale[lane]
-                outside = stay * now[OUTSIDE, regime, lane] + entry * ending[OUTSIDE, lane]
-                marked = stay * now[MARKED, regime, lane] + entry * ending[MARKED, lane]
-                lost = stay * now[LOST, regime, lane] + entry * ending[LOST, lane]
-                entering, leaving = min(enter[lane] * enter_odds, f32(0.5)), min(leave[lane] * leave_odds, f32(0.5))
-                drawn = outside * entering + (marked + lost) * (f32(1) - leaving) * renewal[lane]
-                kept = (f32(1) - leaving) * (f32(1) - renewal[lane])
-                now[OUTSIDE, regime, lane] = outside * (f32(1) - entering) + (marked + lost) * leaving
-                now[MARKED, regime, lane] = marked * kept + drawn * retention[lane]
-                now[LOST, regime, lane] = lost * kept + drawn * (f32(1) - retention[lane])
     return logs
 
 
-@njit(cache=True, nogil=True)
-def log_likelihoods(text: Observed, hypotheses: Hypotheses) -> np.ndarray:
-    """Of each hypothesis, against no watermark."""
-    logs, no_history = np.empty(len(hypotheses.candidate)), np.empty((0, STATES, REGIMES, LANES), f32)
-    for first in range(0, len(logs), LANES):
-        logs[first : first + LANES] = _filter(text, hypotheses, first, no_history)
-    return logs
+@kernel
+def _step_backwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> None:
+    """Draws a state and a regime by the weights in NOW and the uniform in TOTAL, and leaves the state in TOTAL.
 
-
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _draw_backwards(text: Observed, every: Hypotheses, first: int, history: np.ndarray, paths: np.ndarray) -> None:
-    group = slice(first, first + LANES)
-    enter, leave, retention = every.enter[group], every.leave[group], every.retention[group]
-    renewal, ends = every.renewal[group], every.regime_ends[:, group].copy()
-    entries = _entries(every.regime_shares[:, group], ends)
-    later_state, later_regime = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32)
-    # The chance of the later token's state or regime, given each one of this token. The last has no later one.
-    to_state, to_regime = np.ones((STATES, LANES), f32), np.ones((REGIMES, LANES), f32)
-    bounds, level, chosen = np.empty((STATES * REGIMES, LANES), f32), np.empty(LANES, f32), np.empty(LANES, np.int32)
-    random = ((np.arange(first, first + LANES) + 1) ** 3 * 0x9E3779B1 % 2**32).astype(np.uint32)
-    for token in range(len(history) - 1, -1, -1):
-        now = history[token]
-        level[:] = 0
+    NOW then holds the chance of that draw, given each state and regime of the token before.
+    """
+    for lane in range(LANES):
+        total = running = state = regime = entry = f32(0)
         for option in range(STATES * REGIMES):
-            state, regime = option // REGIMES, option % REGIMES
-            for lane in range(LANES):
-                level[lane] += now[state, regime, lane] * to_state[state, lane] * to_regime[regime, lane]
-                bounds[option, lane] = level[lane]
+            total += work[at(NOW + option, lane)]
+        level = total * work[at(TOTAL, lane)]
+        for option in range(STATES * REGIMES):
+            is_reached = running <= level
+            state = f32(option // REGIMES) if is_reached else state
+            regime = f32(option % REGIMES) if is_reached else regime
+            running += work[at(NOW + option, lane)]
+        work[at(TOTAL, lane)] = state
+        entering = min(work[at(ENTER, lane)] * enter_odds, SUREST_EDGE)
+        leaving = min(work[at(LEAVE, lane)] * leave_odds, SUREST_EDGE)
+        retention, renewal = work[at(RETENTION, lane)], work[at(RENEWAL, lane)]
+        outside, marked, lost = f32(state == f32(OUTSIDE)), f32(state == f32(MARKED)), f32(state == f32(LOST))
+        drawn, same = marked * retention + lost * (f32(1) - retention), (f32(1) - leaving) * (f32(1) - renewal)
+        from_outside = outside * (f32(1) - entering) + entering * drawn
+        from_inside = outside * leaving + (f32(1) - leaving) * renewal * drawn
+        for earlier in range(REGIMES):
+            entry += work[at(ENTRIES + earlier, lane)] * f32(regime == f32(earlier))
+        for earlier in range(REGIMES):
+            end = work[at(ENDS + earlier, lane)]
+            switch = end * entry + (f32(1) - end) * f32(regime == f32(earlier))
+            work[at(NOW_OUTSIDE + earlier, lane)] = switch * from_outside
+            work[at(NOW_MARKED + earlier, lane)] = switch * (from_inside + marked * same)
+            work[at(NOW_LOST + earlier, lane)] = switch * (from_inside + lost * same)
+
+
+@kernel
+def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed: int) -> np.ndarray:
+    work, paths, random = _workspace(group), np.empty((len(history), LANES), np.int8), np.empty(LANES, np.uint32)
+    for lane in range(LANES):
+        random[lane] = (seed * LANES + lane + 1) ** 3 * 0x9E3779B1 % 2**32
+    for token in range(len(history) - 1, -1, -1):
+        for place in range(STATES * REGIMES * LANES):
+            work[at(NOW, place)] *= history[token, place]
         for lane in range(LANES):
-            # Numerical Recipes' generator, written out so that all lanes draw at once.
+            # Numerical Recipes' generator, written out so that all lanes draw at once. The uniform stays clear of 1,
+            # which rounding would let reach a state that has no weight.
             random[lane] = np.uint32(random[lane] * np.uint32(1664525) + np.uint32(1013904223))
-            level[lane] *= f32(np.int32(random[lane] >> np.uint32(10))) * f32(2**-22)
-            chosen[lane] = 0
-        for option in range(STATES * REGIMES - 1):
-            for lane in range(LANES):
-                chosen[lane] += np.int32(bounds[option, lane] <= level[lane])
+            work[at(TOTAL, lane)] = f32(np.int32(random[lane] >> np.uint32(14))) * f32(2**-18)
+        _step_backwards(work, text.enter_odds[token], text.leave_odds[token])
         for lane in range(LANES):
-            later_state[lane], later_regime[lane] = chosen[lane] // REGIMES, chosen[lane] % REGIMES
-        for lane in range(LANES):
-            paths[token, first + lane] = later_state[lane]
-        enter_odds, leave_odds = text.enter_odds[token], text.leave_odds[token]
-        for lane in range(LANES):
-            entering, leaving = min(enter[lane] * enter_odds, f32(0.5)), min(leave[lane] * leave_odds, f32(0.5))
-            outside, marked, lost = (
-                f32(later_state[lane] == OUTSIDE),
-                f32(later_state[lane] == MARKED),
-                f32(later_state[lane] == LOST),
-            )
-            drawn = marked * retention[lane] + lost * (f32(1) - retention[lane])
-            from_inside = outside * leaving + (f32(1) - leaving) * renewal[lane] * drawn
-            kept = (f32(1) - leaving) * (f32(1) - renewal[lane])
-            to_state[OUTSIDE, lane] = outside * (f32(1) - entering) + entering * drawn
-            to_state[MARKED, lane], to_state[LOST, lane] = from_inside + marked * kept, from_inside + lost * kept
-        level[:] = 0
-        for regime in range(REGIMES):
-            for lane in range(LANES):
-                level[lane] += entries[regime, lane] * f32(later_regime[lane] == regime)
-        for regime in range(REGIMES):
-            for lane in range(LANES):
-                same = f32(later_regime[lane] == regime)
-                to_regime[regime, lane] = ends[regime, lane] * level[lane] + (f32(1) - ends[regime, lane]) * same
-
-
-@njit(cache=True, nogil=True)
-def draw_paths(text: Observed, hypotheses: Hypotheses) -> np.ndarray:
-    """(tokens, hypotheses): the states of one path from each hypothesis's posterior. The draws are seeded."""
-    paths = np.empty((len(text.ratios), len(hypotheses.candidate)), np.int8)
-    history = np.empty((len(text.ratios), STATES, REGIMES, LANES), f32)
-    for first in range(0, paths.shape[1], LANES):
-        _filter(text, hypotheses, first, history)
-        _draw_backwards(text, hypotheses, first, history, paths)
+            paths[token, lane] = np.int32(work[at(TOTAL, lane)])
     return paths
+
+
+def log_likelihoods(text: Observed, groups: np.ndarray) -> np.ndarray:
+    """Of each hypothesis, against no watermark."""
+    no_history = np.empty((0, 0), f32)
+    return np.concatenate([_filter(text, group, no_history) for group in groups])
+
+
+def draw_paths(text: Observed, groups: np.ndarray, times: int = 1) -> np.ndarray:
+    """(tokens, paths): the states of paths drawn from each hypothesis's posterior, group by group. They are seeded."""
+    history, paths = np.empty((len(text.ratios), STATES * REGIMES * LANES), f32), []
+    for group in groups:
+        _filter(text, group, history)
+        for _ in range(times):
+            paths.append(_draw_backwards(text, group, history, len(paths)))
+    return np.hstack(paths)
