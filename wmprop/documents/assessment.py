@@ -11,7 +11,7 @@ import numpy as np
 from wmprop.documents.results import TextEstimate
 from wmprop.estimation import api as estimation
 from wmprop.estimation import constants
-from wmprop.estimation.document import Document, Findings, concluded
+from wmprop.estimation.document import Document, concluded
 from wmprop.estimation.estimators.replay import Replay
 from wmprop.estimation.hints import Hints, Spellings
 from wmprop.estimation.references import Reference
@@ -45,7 +45,6 @@ class _Try(NamedTuple):
     log_p_value: float
     """Corrected for the weight. It is without the proxy, which would be too slow for every reading."""
     document: Document
-    findings: Findings | None
 
 
 class _Corpus:
@@ -81,33 +80,28 @@ class Assessor:
         each keying, the likeliest reading comes first.
         """
         best: _Try | None = None
-        firsts: dict[str, Total] = {}
+        firsts: dict[str, Document | Total] = {}
         for scored, weight in candidates:
-            document, findings = self._document(scored), None
+            document = self._document(scored)
             log_p_value = document.log_p_value - math.log(weight)
+            document = self._document(scored, self.proxy) if self.proxy else document
             if (keying := str(scored.pivots.settings)) not in firsts:
-                document, findings = self._examine(scored, document)
                 self._test_together(keying, document)
-                firsts[keying] = findings.total
+                # A short one is examined only if need be, and a long one at once, so that its arrays can go.
+                firsts[keying] = document if document.is_one_block else document.findings.total
             if best is None or log_p_value < best.log_p_value:
-                best = _Try(scored, weight, log_p_value, document, findings)
+                best = _Try(scored, weight, log_p_value, document)
         assert best is not None
-        document, findings = (
-            (best.document, best.findings) if best.findings else self._examine(best.scored, best.document)
-        )
-        result = self._conclude(best.scored, document, findings, best.weight)
+        result = self._conclude(best.scored, best.document, best.weight)
         # The best of several tries is biased, so a total takes each keying's first, unless a watermark was found.
         for keying, first in firsts.items():
-            self._corpora[keying].total.add(findings.total if result.found else first)
+            first = best.document if result.found else first
+            self._corpora[keying].total.add(first if isinstance(first, Total) else first.findings.total)
         self.documents, self._found = self.documents + 1, self._found + result.found
         self._scored_tokens += result.scored_tokens
         self._least_p_value = min(self._least_p_value, result.p_value)
         self._latest = replace(result, spans=[], token_starts=np.empty(0, int), probabilities=None)
         return result, best.scored
-
-    def _examine(self, scored: ScoredText, without_proxy: Document) -> tuple[Document, Findings]:
-        document = self._document(scored, self.proxy) if self.proxy else without_proxy
-        return document, document.examine(closely=self.reference is not None)
 
     def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
         # Characters between two tokens count with the later one.
@@ -127,16 +121,16 @@ class Assessor:
         # A phrase that an earlier document had is no new evidence.
         corpus.significance.add(document.tally(corpus.seen.add(document.pivots)), document.significance.log_evidence)
 
-    def _conclude(self, scored: ScoredText, document: Document, findings: Findings, weight: float) -> TextEstimate:
+    def _conclude(self, scored: ScoredText, document: Document, weight: float) -> TextEstimate:
         log_p_value, count = min(document.log_p_value - math.log(weight), 0.0), scored.pivots.scored_tokens
-        estimate = replace(concluded(findings, log_p_value), scored_tokens=count)
+        estimate = replace(concluded(document.findings, log_p_value), scored_tokens=count)
         result = _result(estimate)
-        if result.status == "not_found" and self.proxy and _too_predictable(document):
+        if result.status == "not_found" and self.proxy and document.significance.tally.too_predictable():
             message = f"{NOT_FOUND}: the text is too predictable to tell, as a watermark would leave little trace in it"
             return replace(result, status="too_predictable", message=message, interval=(0, 1), passage_interval=(0, 1))
         if not result.found:
             return result
-        offsets, probabilities = scored.offsets, findings.in_passage.astype(np.float32)
+        offsets, probabilities = scored.offsets, document.findings.in_passage.astype(np.float32)
         spans = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in _runs(probabilities)]
         result = replace(result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities)
         return self._replayed(scored, result) if self.model else result
@@ -182,10 +176,6 @@ def _result(estimate: Estimate) -> TextEstimate:
         passage_interval=estimate.passage_interval,
         documents_found=1,
     )
-
-
-def _too_predictable(document: Document) -> bool:
-    return document.significance.tally.expected_evidence() < constants.LEAST_EVIDENCE
 
 
 def _runs(probabilities: np.ndarray) -> list[list[int]]:

@@ -10,7 +10,7 @@ from wmprop.checks import InputError
 from wmprop.generation.api import load_model
 from wmprop.generation.surprisal import surprisals
 
-# Blocks whose surprisals are kept, because a document is read more than once: about two million tokens, in 50 MB.
+# Blocks whose surprisals are kept, because a document is read more than once: about two million tokens, in 20 MB.
 REMEMBERED_BLOCKS = 1024
 
 

@@ -58,14 +58,19 @@ class Layout(NamedTuple):
     """Whether it is tried on every text, or only where a watermark shows."""
 
 
-def _layouts(whole: float, mixed: float, edited: float, passages: float, intact: float) -> tuple[Layout, ...]:
-    """From the chances of a text that is all marked, finely mixed, all edited or in passages, and of intact ones."""
+def _layouts(
+    whole: float, mixed: float, edited: float, passages: float, intact: float, steps: int
+) -> tuple[Layout, ...]:
+    """From the chances of a text that is all marked, finely mixed, all edited or in passages, and of intact ones.
+
+    Fine mixtures take `steps` retentions.
+    """
     runs = 0.3  # an edit unmarks a run of four or five tokens, which this renewal gives at any rate of edits
     lengths = ((0.5, 250, 250), (0.3, 80, 80), (0.05, 20, 20), (0.1, 40, 600), (0.05, 600, 40))
     losses = ((intact, 1, 1), *(((1 - intact) / 3, *loss) for loss in ((0.85, runs), (0.7, runs), (0.45, 0.4))))
     return (
         Layout(whole, screened=True),
-        *(Layout(mixed / 19, retention) for retention in np.sin(np.linspace(0, np.pi / 2, 22)[2:-1]) ** 2),
+        *(Layout(mixed / steps, retention) for retention in np.sin(np.linspace(0.15, 1.5, steps)) ** 2),
         *(Layout(edited / 9, tenths / 10 + 0.05, runs, screened=tenths == 6) for tenths in range(1, 10)),
         *(
             Layout(passages * chance * part, retention, renewal, passage, gap, (passage, retention) in SCREENED)
@@ -90,8 +95,10 @@ class Origin(NamedTuple):
 
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
-TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65), intact=0.4, boldness=0)
-BARE = Origin(_layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88), intact=0.15, boldness=4)
+TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, boldness=0)
+BARE = Origin(
+    _layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, boldness=4
+)
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
 # How much likelier an edge is at the end of a line than at that of any other sentence.
@@ -128,13 +135,14 @@ SEARCH_SHARE = 0.05
 # beside the standard score. Together they are strong both against many weak marks and against a few strong ones.
 TESTED_GRADES, RATIO_WEIGHT = special.softmax(-0.22 * SURPRISALS + (SURPRISALS < 0.01)), 2.0
 LEAST_SCORED = 16
-# With a proxy, a text is too predictable to tell if a watermark on all of it should give fewer nats of evidence.
-LEAST_EVIDENCE = 10.0
+# With a proxy, a text is too predictable to tell if a chat model of this strength, the mean of 1 - p, would be expected
+# to leave fewer nats of evidence in it than this, and less than this share of what it usually leaves in so many tokens.
+CHAT_STRENGTH, LEAST_EVIDENCE, LEAST_OF_USUAL = 0.25, 20.0, 0.9
 
 # --- Intervals of one block ---
 
 # Paths drawn from the posterior, and how many of them share one hypothesis.
-PATHS, PATHS_PER_HYPOTHESIS = 256, 2
+PATHS, PATHS_PER_HYPOTHESIS = 192, 3
 # Real text is less regular than any chain. Both intervals are widened by this many tokens, and that of the proportion,
 # which hangs on the text's predictability, is stretched by this factor.
 SLACK_TOKENS, CAUTION = 2, 1.2

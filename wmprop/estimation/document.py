@@ -113,13 +113,20 @@ class Document:
     def log_p_value(self) -> float:
         return self.significance.log_p_value()
 
-    def examine(self, closely: bool = False) -> Findings:
-        """A block gets a closer look if it shows a watermark, or `closely` is set."""
-        total, single, posterior = Total(self.model), len(self.pivots.blocks) == 2, None
+    @property
+    def is_one_block(self) -> bool:
+        return len(self.pivots.blocks) == 2
+
+    @cached_property
+    def findings(self) -> Findings:
+        """A block gets a closer look if it shows a watermark, or if a reference lets it say how much it does not."""
+        total, single, posterior = Total(self.model), self.is_one_block, None
         (sizes, total.unjudged), examined = self._sizes, []
         total.size = float(sizes.sum(dtype=float)) + total.unjudged
         marked, in_passage = np.zeros((2, len(sizes)), np.float16)
-        closely = closely or (single and self.log_p_value < CLOSER_LOOK)
+        # A watermark that shows in the sum of a long document may be too weak to show in any one block.
+        overall = self.log_p_value if single else self.significance.tally.log_p_value()
+        closely = self.reference is not None or overall < CLOSER_LOOK
         for window, block in self.blocks():
             if closely or (not single and self._shows_watermark(window, block)):
                 by_strength, posterior = block.examine(sizes[window])

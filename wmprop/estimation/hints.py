@@ -63,6 +63,11 @@ def given_kind(grades: np.ndarray, table: str | None) -> np.ndarray:
     return np.array(variants)
 
 
+def usual_kinds(table: str | None) -> np.ndarray:
+    """How common each kind is in chat models' text."""
+    return np.ones(1) if table is None else fitted()[f"{table}_kinds"][0]
+
+
 class Spellings:
     """How a tokenizer's tokens are spelled, looked up as they are met."""
 

@@ -65,7 +65,7 @@ class Total:
         self.duplication.add(pivots)
 
     def add(self, other: "Total") -> None:
-        """Its scheme must have as many bins, whose edges may differ as little as two keyings' do."""
+        """It may be of another keying, whose bins differ a little."""
         self.counts += _rebinned(other.counts, other.model.likelihood.edges, self.model.likelihood.edges)
         self.duplication.merge(other.duplication)
         self.passages.add(other.passages)
@@ -116,7 +116,7 @@ def _rebinned(counts: np.ndarray, edges: np.ndarray, wanted: np.ndarray) -> np.n
 
 
 def _share_prior(if_intact: np.ndarray, inside: np.ndarray, chance: float) -> np.ndarray:
-    """Over SHARES, from draws of the share that lies in passages: with this chance it has all its marks, else any part."""
+    """Over SHARES, from draws of the share in passages: with this chance it has all its marks, else any part."""
     intact, diluted = (
         np.bincount((draws.clip(0, 1) * (len(SHARES) - 1)).round().astype(int), minlength=len(SHARES)) / len(draws)
         for draws in (if_intact, inside)

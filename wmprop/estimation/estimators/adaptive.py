@@ -39,7 +39,7 @@ class Adaptive(Estimator):
                 continue
             own = pivots if single else pivots[index]
             document = Document(own, reference, independent=distinct(own))
-            findings = document.examine(closely=reference is not None)
+            findings = document.findings
             probabilities.append(findings.marked.astype(float))
             if single:
                 result = concluded(findings, document.log_p_value)

@@ -58,7 +58,7 @@ class Observed(NamedTuple):
 
 @njit(inline="always")
 def at(row: int, lane: int) -> int:
-    """A place in the kernels' work array. It is flat, because only then does the compiler see that rows never overlap."""
+    """A place in the work array. It is flat, because only then does the compiler see that rows never overlap."""
     return row * LANES + lane
 
 
@@ -203,7 +203,8 @@ def log_likelihoods(text: Observed, groups: np.ndarray) -> np.ndarray:
 
 def draw_paths(text: Observed, groups: np.ndarray, times: int = 1) -> np.ndarray:
     """(tokens, paths): the states of paths drawn from each hypothesis's posterior, group by group. They are seeded."""
-    history, paths = np.empty((len(text.ratios), STATES * REGIMES * LANES), f32), []
+    history = np.empty((len(text.ratios), STATES * REGIMES * LANES), f32)
+    paths: list[np.ndarray] = []
     for group in groups:
         _filter(text, group, history)
         for _ in range(times):

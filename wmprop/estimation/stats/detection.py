@@ -9,8 +9,9 @@ from numba import njit
 from scipy import optimize, special
 
 from wmprop.estimation import constants
-from wmprop.estimation.hints import given_kind
+from wmprop.estimation.hints import given_kind, usual_kinds
 from wmprop.estimation.likelihoods import Likelihood
+from wmprop.estimation.predictability import built_in
 from wmprop.estimation.stats.phrases import distinct
 from wmprop.watermark.pivots import Pivots
 
@@ -26,20 +27,26 @@ class ScoreTest:
         """(outcomes,)."""
         return self.likelihood.outcome_chances[0]
 
+    def _ratios(self, grades: np.ndarray) -> np.ndarray:
+        """(kinds, outcomes): the likelihood ratios of text with these chances of the grades."""
+        by_kind = given_kind(grades[None], self.table).mean(axis=0)[:, 0]
+        return by_kind @ self.likelihood.outcome_chances[1].T / self.null
+
     @cached_property
-    def ratios(self) -> np.ndarray:
-        """(kinds, outcomes): the likelihood ratios of typical text."""
-        grades = given_kind(constants.TESTED_GRADES[None], self.table).mean(axis=0)[:, 0]
-        return grades @ self.likelihood.outcome_chances[1].T / self.null
+    def evidence_by_kind(self) -> np.ndarray:
+        """In nats a token, from a chat model."""
+        ratios = self._ratios(built_in().overall[np.abs(built_in().evidence - constants.CHAT_STRENGTH).argmin()])
+        return (ratios * np.log(ratios)) @ self.null
 
     @cached_property
     def scores(self) -> np.ndarray:
         """(kinds, outcomes). The standard score, -log(1 - Y), counts by how much a watermark raises it in that kind."""
+        ratios = self._ratios(constants.TESTED_GRADES)
         from_here = np.append(np.cumsum(self.null[::-1])[::-1], 0)
         standard = 1 - np.diff(special.entr(from_here)) / self.null  # its mean within each outcome
-        gains = (self.ratios - 1) @ (self.null * standard)
+        gains = (ratios - 1) @ (self.null * standard)
         usual = (self.likelihood.outcome_chances[1] @ constants.TESTED_GRADES - self.null) @ standard
-        return np.outer(gains / usual, standard) + constants.RATIO_WEIGHT * np.log(self.ratios)
+        return np.outer(gains / usual, standard) + constants.RATIO_WEIGHT * np.log(ratios)
 
     def tally(self, pivots: Pivots, kinds: np.ndarray, counted: np.ndarray) -> "Tally":
         """Of the positions that `counted` marks, whose pivots must be independent."""
@@ -74,12 +81,12 @@ class Tally:
         observed = sum(float((test.scores * counts).sum()) for test, counts in self.counts.items())
         return _saddlepoint(observed, terms)
 
-    def expected_evidence(self) -> float:
-        """In nats, if these tokens came from typical watermarked text."""
-        return sum(
-            float(counts.sum(axis=1) @ (test.ratios * np.log(test.ratios)) @ test.null)
-            for test, counts in self.counts.items()
-        )
+    def too_predictable(self) -> bool:
+        """Whether a chat model's watermark would leave little evidence in these tokens, and less than it usually does."""
+        ((test, counts),) = self.counts.items()
+        expected = counts.sum(axis=1) @ test.evidence_by_kind
+        usual = counts.sum() * usual_kinds(test.table) @ test.evidence_by_kind
+        return bool(expected < min(constants.LEAST_EVIDENCE, constants.LEAST_OF_USUAL * usual))
 
     def _binomial(self) -> float:
         """Exact. Ties are broken by the dither, or the test would waste up to half of its level."""
