@@ -84,20 +84,23 @@ SCREENED = ((250, 1), (40, 1), (250, 0.7))
 UNWATERMARKED = 0.2
 
 
+BASE_POWER = 5
+
+
 class Origin(NamedTuple):
     """What is expected of text of one origin."""
 
     layouts: tuple[Layout, ...]
     intact: float
     """The chance that a whole corpus's passages have kept all their marks."""
-    boldness: float
-    """Each candidate's prior is multiplied by its strength to this power."""
+    base: float
+    """The chance that a base model wrote it, which weighs each candidate by its strength to BASE_POWER."""
 
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
-TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, boldness=0)
+TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, base=0)
 BARE = Origin(
-    _layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, boldness=4
+    _layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, base=0.7
 )
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40

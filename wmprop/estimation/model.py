@@ -95,8 +95,9 @@ class Model:
     @cached_property
     def general(self) -> Predictability:
         """The built-in candidates."""
-        prior = built_in().prior * built_in().evidence ** self.origin.boldness
-        return replace(built_in(), prior=prior / prior.sum())
+        plain, base = built_in().prior, self.origin.base
+        strong = plain * built_in().evidence ** constants.BASE_POWER
+        return replace(built_in(), prior=(1 - base) * plain + base * strong / strong.sum())
 
     @cached_property
     def predictability(self) -> Predictability:

@@ -82,7 +82,7 @@ class Tally:
         return _saddlepoint(observed, terms)
 
     def too_predictable(self) -> bool:
-        """Whether a chat model's watermark would leave little evidence in these tokens, and less than it usually does."""
+        """Whether a chat model's watermark would leave little evidence in these tokens, and less than usual."""
         ((test, counts),) = self.counts.items()
         expected = counts.sum(axis=1) @ test.evidence_by_kind
         usual = counts.sum() * usual_kinds(test.table) @ test.evidence_by_kind
