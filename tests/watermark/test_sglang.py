@@ -23,7 +23,10 @@ def test_keyed_values_equal_sglangs_bit_for_bit(data):
         if known["algorithm"] == "gumbel":
             assert pivots.flat[last].tolist() == [vector["u"] for vector in known["vectors"]]
         else:
-            bits = np.unpackbits(pivots.layers[last], axis=1, count=watermark.scheme.depth, bitorder="little")
+            contexts, tokens = (
+                np.array([vector[name] for vector in known["vectors"]]) for name in ("context", "token")
+            )
+            bits = watermark.scheme.bits(watermark.key, contexts, tokens[:, None])[:, 0]
             assert ["".join(map(str, row)) for row in bits] == [vector["g"] for vector in known["vectors"]]
 
 
@@ -65,3 +68,13 @@ def test_a_likelier_token_than_max_probability_is_drawn_without_the_key(limit, i
     logits, contexts = np.tile(np.log([0.5, 0.3, 0.2], dtype=np.float32), (2000, 1)), np.arange(8000).reshape(-1, 4)
     tokens = watermark.scheme.sample(cpu, logits, watermark.key, contexts, keyed.private_states(np.arange(2000), 0, 1))
     assert (watermark.scheme.pivots(watermark.key, contexts, tokens).mean() > 0.55) == is_keyed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_correlated_layers_do_not_make_a_large_unwatermarked_corpus_significant(seed):
+    rng = np.random.default_rng(seed)
+    watermark = Watermark.from_engine({"keys": rng.choice(10**6, 30, replace=False).tolist()}, engine="sglang")
+    pivots = watermark.score(rng.integers(50_000, size=10**6))
+    assert pivots.layers is None
+    assert np.mean(pivots.flat[4:] > 0.99) == pytest.approx(0.01, rel=0.07)
+    assert -np.log1p(-pivots.flat[4:]).mean() < 1.002  # two standard errors

@@ -21,7 +21,7 @@ def synthid(keys=KEYS, device="cpu", **fields):
 
 
 @pytest.mark.parametrize(
-    ("keys", "size", "seed"), [(KEYS, 2**16, 0), ([-7, 2**63 - 1, 12], 100_003, 5), (KEYS[:9], 2**14, 2**40 + 3)]
+    ("keys", "size", "seed"), [(KEYS, 2**16, 0), ([-7, 2**63 - 1, 12], 100_003, 5), (KEYS[:9], 2**17, 2**40 + 3)]
 )
 def test_synthid_bits_are_those_of_transformers(keys, size, seed):
     config = SynthIDTextWatermarkingConfig(5, keys, sampling_table_size=size, sampling_table_seed=seed)

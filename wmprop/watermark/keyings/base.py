@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from wmprop.watermark import keyed
-from wmprop.watermark.schemes.base import Scheme, Scorer, binomial_levels, pack_layers, spread
+from wmprop.watermark.schemes.base import Scheme, Scorer, binomial_levels, spread
 from wmprop.watermark.schemes.synthid import SynthId
 
 # Knuth's MMIX multiplier, with which DeepMind's SynthID hashes, and so transformers' and SGLang's.
@@ -49,14 +49,9 @@ class Tournament(Keying):
     def equivalent(self) -> Scheme:
         return SynthId(min(self.depth, DEEPEST_EQUIVALENT))
 
-    def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        return self.score(key, contexts, tokens)[0]
-
-    def from_bits(
-        self, bits: np.ndarray, levels: Any, contexts: np.ndarray, tokens: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """What `score` returns, from the bits (positions, layers)."""
-        return spread(bits.sum(axis=1, dtype=int), np.asarray(levels), jitter(contexts, tokens)), pack_layers(bits)
+    def pivots_of(self, bits: np.ndarray, levels: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """From the bits (positions, layers), and the null CDF of their count."""
+        return spread(bits.sum(axis=1, dtype=int), np.asarray(levels), jitter(contexts, tokens))
 
 
 def jitter(contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:

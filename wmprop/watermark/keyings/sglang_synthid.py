@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -11,10 +12,12 @@ from numba import njit
 from wmprop.checks import InputError, integer
 from wmprop.watermark import keyed
 from wmprop.watermark.keyings.base import MULTIPLIER, Tournament, chosen, hash_rows
-from wmprop.watermark.schemes.base import Scheme
+from wmprop.watermark.schemes.base import Scheme, binomial_levels
 
 MAX_KEYS = 64
 ROUNDS, SHIFT, BIT = 12, 5, 30
+# The sample for the null, and the standard errors by which it errs on the safe side.
+NULL_SAMPLES, MARGIN = 2**19, 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,11 @@ class SglangSynthId(Tournament, Scheme):
         start = int.from_bytes(hashlib.sha256(keys.tobytes()).digest(), "big") % (2**63 - 1)
         return _bits(hash_rows(start, contexts), tokens.astype(np.uint64), keys)
 
-    def score(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.from_bits(self.bits(key, contexts, tokens[:, None])[:, 0], self.levels, contexts, tokens)
+    def null(self, key: Any) -> tuple[tuple[float, ...], Scheme]:
+        return _count_levels(key), self.equivalent()
+
+    def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        return self.pivots_of(self.bits(key, contexts, tokens[:, None])[:, 0], _count_levels(key), contexts, tokens)
 
     def sample(self, ops: ModuleType, logits: Any, key: Any, contexts: np.ndarray, noise: np.ndarray) -> Any:
         on_host = ops.to_host([logits])
@@ -60,14 +66,36 @@ class SglangSynthId(Tournament, Scheme):
         return chosen(logits, candidates[np.arange(len(drawn)), drawn])
 
 
+@lru_cache(maxsize=16)
+def _count_levels(key: tuple[int, ...]) -> tuple[float, ...]:
+    """The CDF of the count of ones without a watermark.
+
+    The hash leaves two layers correlated by up to a tenth, in a way that depends on the keys and has no formula. So
+    the layers are not weighed one by one, and the CDF is that of a sample, lowered by more than its error: otherwise a
+    large enough corpus would show that error as a watermark.
+    """
+    hashes = np.random.default_rng(0).integers(2**64, size=NULL_SAMPLES, dtype=np.uint64)
+    bits = _bits(hashes, np.zeros((NULL_SAMPLES, 1), np.uint64), np.array(key, "<u8"))
+    counts = np.bincount(bits.sum(axis=(1, 2), dtype=np.uint8), minlength=len(key) + 1)
+    # One binomial draw among the samples gives each count a step of some width.
+    sampled = (np.concatenate([[0], counts.cumsum()]) + binomial_levels(len(key), 0.5)) / (NULL_SAMPLES + 1)
+    tilt = MARGIN / np.sqrt(NULL_SAMPLES)  # in standard deviations of the count
+    chances = np.diff(sampled) * np.exp(tilt * np.arange(len(key) + 1) / np.sqrt(len(key) / 4))
+    levels = np.concatenate([[0], chances.cumsum()])
+    return tuple((levels / levels[-1]).tolist())
+
+
 @njit(cache=True, nogil=True)
 def _bits(context_hashes: np.ndarray, tokens: np.ndarray, keys: np.ndarray) -> np.ndarray:
     one, bits = np.uint64(1), np.empty((tokens.shape[0], tokens.shape[1], len(keys)), np.uint8)
+    mixed = np.empty(len(keys), np.uint64)
     for row, column in np.ndindex(tokens.shape):
         with_token = (context_hashes[row] + tokens[row, column]) * MULTIPLIER + one
         for layer in range(len(keys)):
-            mixed = (with_token + keys[layer]) * MULTIPLIER + one
-            for _ in range(ROUNDS):
-                mixed = np.uint64(np.int64((mixed + one) * MULTIPLIER + one) >> SHIFT)  # the shift keeps the sign
-            bits[row, column, layer] = (mixed >> np.uint64(BIT)) & one
+            mixed[layer] = (with_token + keys[layer]) * MULTIPLIER + one
+        for _ in range(ROUNDS):  # outermost, so that the layers' multiplications overlap
+            for layer in range(len(keys)):
+                mixed[layer] = np.int64((mixed[layer] + one) * MULTIPLIER + one) >> SHIFT  # the shift keeps the sign
+        for layer in range(len(keys)):
+            bits[row, column, layer] = (mixed[layer] >> np.uint64(BIT)) & one
     return bits

@@ -10,10 +10,10 @@ from wmprop.checks import InputError, integer
 from wmprop.watermark.keyings import sampling_table
 from wmprop.watermark.keyings.base import Tournament, hash_rows
 from wmprop.watermark.keyings.transformers_base import TransformersKeying
-from wmprop.watermark.schemes.base import Scheme
+from wmprop.watermark.schemes.base import Scheme, pack_layers
 
 # The layers of a smaller table are too far from independent to be weighed one by one.
-LEAST_LAYERED_TABLE = 2**14
+LEAST_LAYERED_TABLE = 2**16
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,14 @@ class SynthId(Tournament, TransformersKeying):
         hashes = hash_rows(1, np.column_stack([contexts, tokens]))
         return self.table[sampling_table.entries(hashes, keys, self.sampling_table_size)]
 
+    def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        return self.score(key, contexts, tokens)[0]
+
     def score(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         layers, levels = _layers(self, key)
-        pivots, packed = self.from_bits(self.bits(layers, contexts, tokens), levels, contexts, tokens)
-        return pivots, packed if self.sampling_table_size >= LEAST_LAYERED_TABLE else None
+        bits = self.bits(layers, contexts, tokens)
+        pivots = self.pivots_of(bits, levels, contexts, tokens)
+        return pivots, pack_layers(bits) if self.sampling_table_size >= LEAST_LAYERED_TABLE else None
 
 
 @lru_cache(maxsize=16)
