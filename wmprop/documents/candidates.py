@@ -84,7 +84,7 @@ class Search:
         while name := next((name for name in best.reading.seen if name not in flipped), None):
             flipped.add(name)
             reading = Reading.of(self.text, {name} ^ {*best.reading.undone})
-            if reading.undone not in tried:
+            if reading.undone not in tried and (self.is_long or self._may_gain(best, reading, name)):
                 tried.add(reading.undone)
                 best = _better(best, self._try(reading, best.keying))
         return best
@@ -102,6 +102,19 @@ class Search:
             self._candidates[reading, keying] = candidate
         return candidate
 
+    def _may_gain(self, best: Trial, other: Reading, change: str) -> bool:
+        """Whether `other` would win if it made the tokens at the change's sites as strong as the rest are."""
+        candidate = self.candidate(best.reading, best.keying)
+        sites = (other if change in other.undone else best.reading).sites(change)
+        places = np.searchsorted(candidate.offsets[:, 1], sites)[:, None] + np.arange(best.keying.context_width + 2)
+        touched, scored = np.zeros(len(candidate.offsets), bool), candidate.pivots.flat_scored
+        touched[places[places < len(touched)]] = True
+        rest, count = candidate.pivots.flat[scored & ~touched], candidate.pivots.scored_tokens
+        if 2 * len(rest) <= count or (now := _deviations(candidate.pivots.flat[scored], count)) < best.strength / 2:
+            return True  # too little is untouched to tell, or the watermark lies in one stretch of a longer text
+        hoped = _deviations(rest, count)
+        return (max(hoped, 0) ** 2 - now**2) / 2 > math.log(best.reading.weight / other.weight)
+
     def _try(self, reading: Reading, keying: Watermark) -> Trial:
         candidate = self.candidate(reading, keying)
         assert candidate.ids is not None
@@ -113,6 +126,11 @@ def _better(best: Trial, other: Trial) -> Trial:
     if (other.checksum, other.keying) == (best.checksum, best.keying):  # one try, not two: a tokenizer may normalise
         return replace(best, weight=best.weight + other.weight)
     return other if other.merit > best.merit else best
+
+
+def _deviations(values: np.ndarray, count: int) -> float:
+    """How far so many pivots with this mean lie above chance."""
+    return float(values.mean() - 0.5) * math.sqrt(12 * count)
 
 
 def strength(pivots: Pivots) -> float:

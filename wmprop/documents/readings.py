@@ -49,8 +49,14 @@ class Reading:
         """Ids, and (tokens, 2): each token's start and end in the text as it was given."""
         return tokenize(tokenizer, self.text, self._as_given)
 
-    def _as_given(self, offsets: np.ndarray) -> np.ndarray:
-        for old_starts, old_ends, new_starts, new_ends in reversed(self.steps):
+    def sites(self, change: str) -> np.ndarray:
+        """Where in the text as given this change was undone."""
+        place = self.undone.index(change)
+        return self._as_given(self.steps[place][:2, 1:].T, place)[:, 0]
+
+    def _as_given(self, offsets: np.ndarray, steps: int | None = None) -> np.ndarray:
+        """From the text after so many steps, or after all."""
+        for old_starts, old_ends, new_starts, new_ends in reversed(self.steps[:steps]):
             starts, ends = offsets.T
             # The last edit that begins by the token's first character, and by its last.
             first, last = np.searchsorted(new_starts, [starts, np.maximum(ends - 1, starts)], "right") - 1
