@@ -16,8 +16,8 @@ from wmprop.estimation.references import Reference
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.schemes.base import Scheme
 
-# Neighbouring cells share a reference, which a worker then fits once.
-_recent: LRUCache = LRUCache(4)
+# Many cells share a reference, which a worker then fits once. It keeps from 4 large ones to 80 small ones.
+_recent: LRUCache = LRUCache(4_000_000, lambda reference: min(max(len(reference.pooled.flat), 50_000), 1_000_000))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
