@@ -3,9 +3,11 @@
 import sys
 import time
 from collections import defaultdict, deque
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 from tqdm import tqdm
@@ -14,6 +16,7 @@ from sweeps import signals
 from sweeps.code.kernels import drop_stale_kernels
 from sweeps.code.shipping import UserCode
 from sweeps.config.grid import Grid
+from sweeps.config.options import ClusterOptions
 from sweeps.config.own_code import importing_from
 from sweeps.execution.cache import Cache
 from sweeps.execution.cluster.connection import connect
@@ -24,6 +27,9 @@ from sweeps.record.destination import Destination, refuse_temporary
 from sweeps.record.recorder import Recorder
 from sweeps.stages.base import Stage
 from wmprop.watermark import secrets
+
+if TYPE_CHECKING:
+    from sweeps.execution.cluster.executor import Executor
 
 # Rough costs, in a language model's tokens, that make the time left meaningful.
 STAGE_COST, RECORD_COST = 8, 60
@@ -56,12 +62,28 @@ def run_sweep(grid: Grid) -> Ending:
             say(f"{len(cache.damaged)} damaged cache entries will be computed again.")
         if options.dry_run:
             return Ending(plan)
-        with _only_one(cache, plan), Recorder(grid, plan, cache, destination, say) as recorder:
-            _execute(grid, plan, cache, recorder)
+        with _only_one(cache, plan), Recorder(grid, plan, cache, destination, say) as recorder, ExitStack() as stack:
+            to_run = missing(plan.to_run, cache)  # another sweep may have done some
+            executor = stack.enter_context(_started(to_run, plan, cache, options.cluster)) if to_run else None
+            recorder.open(has_work=bool(to_run))  # meanwhile, actors load their models
+            signals.check()
+            _follow(executor, to_run, plan, cache, recorder)
             if exports:
                 export_references(plan, cache, exports)
             signals.check()
             return Ending(plan, recorder.finish(), recorder.unfinished)
+
+
+@contextmanager
+def _started(stages: list[Stage], plan: Plan, cache: Cache, cluster: ClusterOptions) -> Iterator["Executor"]:
+    drop_stale_kernels(plan.index)
+    with connect(cluster, UserCode.of(plan.index)) as disconnect:
+        signals.catch_again()  # Ray replaces the handlers
+        from sweeps.execution.cluster.executor import Executor
+
+        executor = Executor(stages, cache, plan.index, cluster, say, disconnect)
+        executor.dispatch()
+        yield executor
 
 
 def _only_one(cache: Cache, plan: Plan) -> FileLock:
@@ -91,38 +113,20 @@ def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
     )
 
 
-def _execute(grid: Grid, plan: Plan, cache: Cache, recorder: Recorder) -> None:
-    to_run = missing(plan.to_run, cache)  # another sweep may have done some
+def _follow(executor: "Executor | None", to_run: list[Stage], plan: Plan, cache: Cache, recorder: Recorder) -> None:
+    """Keeps the workers busy, and records each cell once it has ended."""
     pending, waiting = {stage.key for stage in to_run}, defaultdict(list)
     for cell in plan.cells:
         waiting[cell.stage.key].append(cell)
-    backlog: deque[tuple[PlannedCell, Failure | None]] = deque(
-        (cell, None) for cell in plan.cells if cell.stage.key not in pending
-    )
-    with ExitStack() as stack:
-        executor, ray_session = None, stack.enter_context(ExitStack())
-        if to_run:
-            drop_stale_kernels(plan.index)
-            ray_session.enter_context(connect(grid.options.cluster, UserCode.of(plan.index)))
-            signals.catch_again()  # Ray replaces the handlers
-            from sweeps.execution.cluster.executor import Executor
-
-            executor = Executor(to_run, cache, plan.index, grid.options.cluster, say)
-            executor.dispatch()  # actors load their models while MLflow opens
-        recorder.open(has_work=bool(to_run))
-        signals.check()
-        bar = stack.enter_context(_progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.has_all_cells))
-        while executor or backlog:
+    backlog: deque[tuple[PlannedCell, Failure | None]] = deque()
+    backlog.extend((cell, None) for cell in plan.cells if cell.stage.key not in pending)
+    with _progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.has_all_cells) as bar:
+        while (executor and not executor.ended) or backlog:
             signals.check()
-            for stage, outcome in executor.poll(0 if backlog else 0.5) if executor else []:
+            for stage, outcome in executor.poll(0 if backlog else 0.5) if executor and not executor.ended else []:
                 failure = outcome if isinstance(outcome, Failure) else None
                 backlog.extend((cell, failure) for cell in waiting[stage.key])
                 bar.update(_cost(stage))
-            if executor and (executor.done or executor.faults.common_failure):
-                if not executor.done:
-                    say(f"Stopping early, because every cell fails alike: {executor.faults.common_failure}")
-                executor = None
-                ray_session.close()
             deadline = time.monotonic() + RECORDING_SECONDS
             while backlog and time.monotonic() < deadline:
                 cell, failure = backlog.popleft()

@@ -20,6 +20,13 @@ ARTIFACTS = "mlartifacts"
 # Without these the server calls out, and takes 3.4 GB rather than 0.5.
 UI_SETTINGS = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false"
 
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read on import
+# MLflow's own retries would stall the sweep for minutes; the cache makes giving up cheap.
+for _name, _value in {"MAX_RETRIES": "2", "BACKOFF_FACTOR": "1", "TIMEOUT": "30"}.items():
+    os.environ.setdefault(f"MLFLOW_HTTP_REQUEST_{_name}", _value)
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
 
 def refuse_temporary(path: Path, setting: str) -> None:
     if "runtime_resources" in path.parts:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -14,19 +13,13 @@ from typing import Any
 from sweeps import signals
 from sweeps.config.command import redact
 from sweeps.digests import digest
-from sweeps.record.destination import Destination
+from sweeps.record.destination import Destination  # it sets what MLflow reads on import
 from wmprop.checks import InputError
 
-os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # read on import
-# MLflow's own retries would stall the sweep for minutes; the cache makes giving up cheap.
-for _name, _value in {"MAX_RETRIES": "2", "BACKOFF_FACTOR": "1", "TIMEOUT": "30"}.items():
-    os.environ.setdefault(f"MLFLOW_HTTP_REQUEST_{_name}", _value)
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-
-from mlflow import MlflowClient  # noqa: E402
-from mlflow.entities import Metric, Param, RunTag  # noqa: E402
-from mlflow.exceptions import MlflowException  # noqa: E402
+# isort: split
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.ERROR)

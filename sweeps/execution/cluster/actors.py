@@ -53,6 +53,10 @@ class Actors:
         self.actors.remove(actor)
         self.calls.forget(actor)
 
+    def retire_all(self) -> None:
+        while self.actors:
+            self.retire(self.actors[-1])
+
     def _slots(self, nodes: list[Node]) -> list[Slot]:
         # The largest model sets the size of the slots, so that they stay the same from one pool to the next.
         parameters = max((model.parameters for model in self.models.values()), default=0)

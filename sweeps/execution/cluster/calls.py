@@ -7,9 +7,10 @@ import ray
 from cachetools import LRUCache
 
 from sweeps.execution.cache import Cache, size_of
-from sweeps.stages.base import Stage
+from sweeps.stages.base import Result, Stage
 
 SHARED_BYTES = 2**28
+INLINE_BYTES = 2**15  # a result this small travels inside its call
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ class Calls:
         """A node that is lost takes its objects with it."""
         self._shared.clear()
 
-    def _share(self, stage: Stage) -> ray.ObjectRef:
+    def _share(self, stage: Stage) -> "ray.ObjectRef | Result":
         if stage.key not in self._shared:
             result = self.cache.require(stage)
+            if size_of(result) <= INLINE_BYTES:
+                return result
             self._shared[stage.key] = ray.put(result), size_of(result)
         return self._shared[stage.key][0]

@@ -3,8 +3,10 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,7 +29,8 @@ QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
-def connect(options: ClusterOptions, code: UserCode) -> Iterator[None]:
+def connect(options: ClusterOptions, code: UserCode) -> Iterator[Callable[[], Any]]:
+    """Gives a function that frees the cluster early, while the caller goes on."""
     with patch.dict(os.environ, SETTINGS):
         os.environ.pop(secrets.VARIABLE, None)  # Ray's processes would inherit it
         import ray
@@ -41,7 +44,8 @@ def connect(options: ClusterOptions, code: UserCode) -> Iterator[None]:
                     _join(ray, options.remote, code)
                 else:
                     _start(ray, options.cpus, code)
-            yield
+            with ThreadPoolExecutor(1) as background:
+                yield partial(background.submit, ray.shutdown)
         finally:
             ray.shutdown()
 

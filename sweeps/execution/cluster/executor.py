@@ -31,7 +31,7 @@ LOST = (
 )
 CHANGED = Failure("its code or data files changed during the sweep; run the sweep again", is_own=False)
 
-Ended = list[tuple[Stage, Outcome]]
+Outcomes = list[tuple[Stage, Outcome]]
 
 
 class Executor:
@@ -42,8 +42,9 @@ class Executor:
         index: CodeIndex,
         options: ClusterOptions,
         say: Callable[[str], None],
+        disconnect: Callable[[], object],
     ) -> None:
-        self.cache, self.index, self.say = cache, index, say
+        self.cache, self.index, self.say, self.disconnect = cache, index, say, disconnect
         self.nodes = ttl_cache(ttl=1)(placement.alive_nodes)
         self.schedule, self.calls = Schedule(stages), Calls(cache)
         self.tasks, self.actors = (
@@ -51,34 +52,43 @@ class Executor:
             Actors(self.schedule, self.calls, options, self.nodes()),
         )
         self.faults, self.stall = Faults(), StallWatch(options.wait_seconds, say)
-
-    @property
-    def done(self) -> bool:
-        return not self.schedule.unfinished
+        self.ended = False
 
     def dispatch(self) -> None:
         """Starts what can start."""
         self.actors.dispatch(self.nodes())
         self.tasks.dispatch(self.nodes())
 
-    def poll(self, timeout: float) -> Ended:
+    def poll(self, timeout: float) -> Outcomes:
         """The stages that have ended, with those that can no longer run because of them."""
-        ended: Ended = []
+        settled: Outcomes = []
         if not self.calls.running:
             time.sleep(timeout)
         elif references := self.calls.ended(timeout):
             outdated = self.index.outdated()
             for reference in references:
                 if call := self.calls.running.pop(reference, None):
-                    ended += self._collect(reference, call, outdated)
+                    settled += self._collect(reference, call, outdated)
+        if not self.schedule.unfinished or self.faults.common_failure:
+            self._end()
+            return settled
         self.dispatch()
-        if self.done or any(call.stages for call in self.calls.running.values()):
+        if any(call.stages for call in self.calls.running.values()):
             self.stall.note_progress()
         else:
             self.stall.note_waiting(self.actors.wanted)
-        return ended
+        return settled
 
-    def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Ended:
+    def _end(self) -> None:
+        if self.schedule.unfinished:
+            self.say(f"Stopping early, because every cell fails alike: {self.faults.common_failure}")
+        self.ended = True
+        self.actors.retire_all()
+        self.calls.running.clear()
+        self.calls.forget_shared()
+        self.disconnect()
+
+    def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Outcomes:
         try:
             outcomes = ray.get(reference) or []
         except LOST as error:
@@ -89,12 +99,12 @@ class Executor:
             outcomes = [CHANGED] * len(call.stages)
         if isinstance(call.worker, Actor):
             call.worker.placed, call.worker.busy = True, False
-        ended: Ended = []
+        settled: Outcomes = []
         for stage, outcome in zip(call.stages, outcomes, strict=True):
-            ended += self._settle(stage, CHANGED if outdated.intersection(stage.code.fingerprints) else outcome)
-        return ended
+            settled += self._settle(stage, CHANGED if outdated.intersection(stage.code.fingerprints) else outcome)
+        return settled
 
-    def _settle(self, stage: Stage, outcome: Outcome) -> Ended:
+    def _settle(self, stage: Stage, outcome: Outcome) -> Outcomes:
         if isinstance(outcome, Result):
             self.cache.store(stage, outcome)
             self.schedule.finish(stage)
@@ -106,7 +116,7 @@ class Executor:
         self.faults.note_failure(stage, outcome)
         return [(lost, outcome) for lost in self.schedule.fail(stage)]
 
-    def _recover(self, call: Call, error: Exception) -> Ended:
+    def _recover(self, call: Call, error: Exception) -> Outcomes:
         self.say(f"Lost a worker, so its work runs again: {_last_line(error)}")
         self.nodes.cache_clear()
         self.calls.forget_shared()
@@ -114,14 +124,14 @@ class Executor:
             self.actors.retire(call.worker)
         if not call.stages:
             self.faults.note_lost_start(len(self.nodes()), _last_line(error))
-        ended: Ended = []
+        settled: Outcomes = []
         for stage in call.stages:
             self.tasks.seconds.pop(stage.job, None)  # they go one by one for now, so that only the culprit fails
             if failure := self.faults.note_loss(stage, str(error)):
-                ended += self._settle(stage, failure)
+                settled += self._settle(stage, failure)
             else:
                 self.schedule.put(stage)
-        return ended
+        return settled
 
 
 def _last_line(error: Exception) -> str:

@@ -4,6 +4,7 @@ It imports the library only once it is called: an actor must first set its threa
 a package must live to say so.
 """
 
+import gc
 import os
 import socket
 from typing import TYPE_CHECKING
@@ -44,10 +45,12 @@ class Generator:
 
         if model != self.model:
             self.model, self.source, self.failure = model, None, None
+            gc.disable()  # importing torch and transformers makes a million objects, and no garbage
             try:
                 self.source = model.load(self.device, self.memory_share)
             except (ValueError, OSError, RuntimeError, MemoryError) as error:
                 self.failure = Failure.of(error, is_own=False)
+            gc.enable()
 
     def run(self, stages: "list[Stage]", keys: list[str], *parents: "Result") -> "list[Outcome]":
         from sweeps.execution import work
