@@ -3,8 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from sweeps import signals
-from sweeps.config.command import Command, redact
-from sweeps.config.composer import quote
+from sweeps.config.command import redact
+from sweeps.config.composer import quote, read_command_line
 from sweeps.config.grid import expand
 from sweeps.config.own_code import default_name
 from sweeps.record import documents, results
@@ -50,25 +49,22 @@ def run(
     `method`, `edit` and `estimator` each take an object of your own, a list of objects and names, or a dict of
     objects by the names to record. Several methods or edits make an axis; several estimators all run in each cell.
     """
-    lines = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
-    lines = [line for line in lines if line not in ("-m", "--multirun")]
-    if flags := [line for line in lines if line.startswith("-")]:
-        raise InputError(f"{flags[0]} is no override; use the keywords config_dir, config_path and config_name")
+    words = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+    flags = {"--config-dir": config_dir, "--config-path": config_path, "--config-name": config_name}
+    words += [f"{flag}={os.fspath(value)}" for flag, value in flags.items() if value is not None]
     objects = {}
     for group, given in {"method": method, "edit": edit, "estimator": estimator}.items():
         if given is not None:
-            if any(line.startswith(f"{group}=") for line in lines):
+            if any(word.startswith(f"{group}=") for word in words):
                 raise InputError(f"{group} is given twice; the keyword also takes names, as in [Mine(), 'opt']")
             named = _named(group, given)
             objects[group] = {name: one for name, one in named.items() if not isinstance(one, str)}
             names = ",".join(map(quote, named))
-            lines.append(f"{group}=[{names}]" if group == "estimator" else f"{group}={names}")
-    folders = {"config_dir": config_dir, "config_path": config_path, "config_name": config_name}
-    keywords = {name: os.fspath(value) for name, value in folders.items() if value is not None}
-    arguments = [repr(list(map(redact, lines))), *(f"{name}={value!r}" for name, value in keywords.items())]
-    text = f"sweeps.run({', '.join(arguments)})"
+            words.append(f"{group}=[{names}]" if group == "estimator" else f"{group}={names}")
+    if (command := read_command_line("sweeps.run", ["-m", *words])) is None:
+        raise InputError("sweeps.run takes no --help")
     with signals.caught():
-        grid = expand(Command(lines, objects=objects, text=text, multirun=True, **keywords))
+        grid = expand(replace(command, objects=objects, text=f"sweeps.run({list(map(redact, words))})"))
         ending = run_sweep(grid)
     if ending.run_id is None:
         return Sweep(None, results.typed(pd.DataFrame([cell.params for cell in ending.plan.cells])), documents.empty())
@@ -95,14 +91,10 @@ def _named(group: str, given: Any) -> dict[str, Any]:
             raise InputError(f"the name {bad[0]!r} must be letters, digits and underscores")
         return {name: plugins.build(group, one, {}) for name, one in given.items()}
     items = list(given) if isinstance(given, list | tuple) else [given]
-    taken, named = {item for item in items if isinstance(item, str)}, {}
+    named: dict[str, Any] = {}
     for item in items:
-        name = item
-        if not isinstance(item, str):
-            first = default_name(plugins.build(group, item, {}))
-            name = next(
-                one for number in count(1) if (one := f"{first}_{number}" if number > 1 else first) not in taken
-            )
-            taken.add(name)
+        name = item if isinstance(item, str) else default_name(plugins.build(group, item, {}))
+        if not isinstance(item, str) and (name in named or name in items):
+            name = f"{name}_{len(named) + 1}"
         named[name] = item
     return named

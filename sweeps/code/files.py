@@ -1,7 +1,6 @@
 """Finds source and data files, and reads each once."""
 
 import hashlib
-import site
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -31,8 +30,8 @@ class Files:
         self._spec, self.is_library = cache(self._find_spec), cache(self._is_library)
 
     @property
-    def touched(self) -> bool:
-        return any(stamp_of(path) != stamp for path, stamp in self.stamps.items())
+    def touched(self) -> list[Path]:
+        return [path for path, stamp in self.stamps.items() if stamp_of(path) != stamp]
 
     def _find_spec(self, name: str) -> ModuleSpec | None:
         parent = name.rpartition(".")[0]
@@ -52,7 +51,7 @@ class Files:
         """Whether it is Python's own, or was installed. Such code counts by name alone."""
         if package in PRODUCT or (spec := self._spec(package)) is None:
             return package not in PRODUCT
-        return any(map(_path_of(spec).is_relative_to, [*site.getsitepackages(), site.getusersitepackages()]))
+        return not {"site-packages", "dist-packages"}.isdisjoint(_path_of(spec).parts)
 
     def _content(self, path: Path) -> str:
         self.stamps[path] = stamp_of(path)

@@ -62,6 +62,8 @@ class CodeIndex:
         self.scopes: dict[str, Scope] = {}
         self.data_files: set[Path] = set()
         self.modules: set[str] = set()
+        self.touched: set[str] = set()
+        """The names of the files that have been written since they were read."""
         self._known: dict[Hashable, tuple[str, Scope]] = {}
         self._outdated: set[str] = set()
 
@@ -78,7 +80,8 @@ class CodeIndex:
 
     def outdated(self) -> set[str]:
         """The fingerprints that files have stopped matching at some time. A worker may have read either version."""
-        if self.files.touched:
+        if touched := self.files.touched:
+            self.touched.update(path.name for path in touched if not path.is_dir())
             self.files = Files()
             holding = set()
             for scope in self.scopes.values():

@@ -77,7 +77,9 @@ class Composed:
 def read_command_line(program: str, arguments: list[str]) -> Command | None:
     """None where Hydra has answered by itself, as it does to --help and --cfg."""
     parser = get_args_parser()
-    given = parser.parse_intermixed_args(arguments)
+    given, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        raise InputError(f"unknown flag {unknown[0].partition('=')[0]}; --hydra-help lists those that there are")
     modes = {
         "--run": given.run,
         "-m": given.multirun,

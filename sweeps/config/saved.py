@@ -34,7 +34,7 @@ def saved_config(grid: Grid, has_secret: bool) -> str:
     for section, key in (("tracking", "uri"), ("cluster", "address")):
         options[section][key] = options[section][key] and redact(options[section][key])
     # Users' modules may lie beside their configs.
-    folders = [f"file://{folder}" for folder in grid.folders if str(folder) != grid.command.config_path]
+    folders = [f"file://{folder}" for folder in grid.folders]
     return HEADER + hydra.to_yaml(
         shared | options | {"recorded": recorded, "hydra": {"mode": "MULTIRUN", "searchpath": folders}}
     )

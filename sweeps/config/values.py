@@ -8,6 +8,7 @@ from sweeps.code.objects import plain_options
 from wmprop import plugins
 from wmprop.watermark.schemes.base import Scheme
 from wmprop.watermark.scoring import Watermark
+from wmprop.watermark.secrets import Guard
 
 T = TypeVar("T")
 
@@ -21,6 +22,10 @@ class Keyed:
     @cached_property
     def identity(self) -> dict[str, Any]:
         return {"watermark": self.watermark.settings, "key_id": self.key_id}
+
+    def hidden_in(self, text: str) -> str:
+        """A scheme's error may quote its key, as NumPy does with a number that is too large."""
+        return text if isinstance(self.key_id, int) else Guard(self.watermark.keys).masked(text)
 
     @cached_property
     def equivalent(self) -> "Plugin[Scheme]":

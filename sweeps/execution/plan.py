@@ -35,7 +35,7 @@ class Plan:
     id: str
     cells: list[PlannedCell]
     axes: list[str]
-    """The params that were swept and differ between cells."""
+    """The params that tell the cells apart."""
     stages: list[Stage]
     to_run: list[Stage]
     """Parents before children, cell by cell."""
@@ -72,14 +72,33 @@ def make_plan(grid: Grid, cache: Cache, secret_key: int | None) -> Plan:
         if len(planner.stages) > MAX_STAGES:
             raise InputError(f"the grid needs more than {MAX_STAGES:,} stages; split it into several sweeps")
     cache.inputs |= planner.inputs
-    swept = sorted(grid.swept, key=lambda key: key != "case")
-    axes = [key for key in swept if len({cell.params.get(key) for cell in cells}) > 1]
     targets: list[Stage] = [cell.stage for cell in cells]
     if grid.options.export_references:
         targets += [reference for cell in cells for reference in cell.references]
     identity = digest([grid.name, sorted(cell.id for cell in cells)])
     stages = list(planner.stages.values())
-    return Plan(identity, cells, axes, stages, missing(targets, cache), planner.index, secret_key is not None)
+    return Plan(
+        identity,
+        cells,
+        _axes(grid.swept, cells),
+        stages,
+        missing(targets, cache),
+        planner.index,
+        secret_key is not None,
+    )
+
+
+def _axes(swept: list[str], cells: list[PlannedCell]) -> list[str]:
+    def variety(keys: list[str]) -> int:
+        return len({tuple(map(cell.params.get, keys)) for cell in cells})
+
+    axes = [key for key in sorted(swept, key=lambda key: key != "case") if variety([key]) > 1]
+    # A swept key need not be a param, as with `reference={...},{...}`. No table may then pool the cells.
+    told_apart = variety(axes)
+    for key in dict.fromkeys(key for cell in cells for key in cell.params) if told_apart < len(cells) else []:
+        if (more := variety([*axes, key])) > told_apart:
+            axes, told_apart = [*axes, key], more
+    return axes
 
 
 def missing(targets: Iterable[Stage], cache: Cache) -> list[Stage]:

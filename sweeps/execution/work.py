@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sweeps.config.values import Keyed
 from sweeps.stages.base import Given, Result, Stage
 from wmprop.checks import InputError
 
@@ -33,12 +34,18 @@ def run(stages: Sequence[Stage], given: Given, node: str) -> list[Outcome]:
         results = stages[0].run_batch(stages, given)
     except (Exception, SystemExit) as error:
         if len(stages) == 1:
-            return [Failure.of(error)]
+            return [_without_secrets(Failure.of(error), stages[0])]
         return [outcome for stage in stages for outcome in run([stage], given, node)]
     seconds = (time.perf_counter() - start) / len(stages)
     for stage, result in zip(stages, results, strict=True):
         result.notes["ran"] = _ran_before(stage, given) | {stage.kind: {"nodes": [node], "seconds": seconds}}
     return list(results)
+
+
+def _without_secrets(failure: Failure, stage: Stage) -> Failure:
+    for keyed in (value for value in vars(stage).values() if isinstance(value, Keyed)):
+        failure = Failure(keyed.hidden_in(failure.message), keyed.hidden_in(failure.details))
+    return failure
 
 
 def _ran_before(stage: Stage, given: Given) -> dict[str, Any]:

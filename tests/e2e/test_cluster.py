@@ -195,41 +195,38 @@ def test_the_ray_client(with_gpu, one_machine, tmp_path):
     assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
 
 
-@pytest.mark.parametrize("address", [HEAD, "ray://127.0.0.1:10001"])
-def test_a_users_code_and_data_reach_the_workers(with_gpu, tmp_path, address):
-    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
-    write(FROM_A_TABLE, tmp_path)
-    own = ["--config-dir", "myconf", "method=lazy", "edit=swap", "estimator=[mine,table]", "length=200"]
-    sweep(tmp_path, *TINY, *own, f"cluster.address={address}", **with_gpu.options)
-    found = runs(tmp_path)[1][0].data.metrics
+def submit(cluster, *arguments):
+    job = [RAY, "job", "submit", "--address=http://127.0.0.1:8265", f"--working-dir={ROOT}", "--"]
+    command = [*cluster.enter, *job, sys.executable, "sweep.py", *arguments]
+    return subprocess.run(command, env=os.environ | cluster.env, capture_output=True, text=True, timeout=240)
+
+
+def assert_own_code_ran(folder, cluster):
+    found = runs(folder)[1][0].data.metrics
     assert found["mine/abs_error"] < 0.1
     assert found["table/estimate"] == 0.125
-    assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
+    assert nodes_of(folder, "generate") == {cluster.node_id("gpu")}
 
 
-def test_a_submitted_job_never_writes_into_its_temporary_folder(with_gpu, one_machine, tmp_path):
-    def submit(*arguments):
-        command = [
-            *with_gpu.enter,
-            RAY,
-            "job",
-            "submit",
-            "--address=http://127.0.0.1:8265",
-            f"--working-dir={ROOT}",
-            "--",
-        ]
-        return subprocess.run(
-            [*command, sys.executable, "sweep.py", *GRID, *arguments],
-            env=os.environ | with_gpu.env,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+@pytest.fixture
+def own_code(tmp_path):
+    """The arguments of a sweep with a user's scheme, edit and estimators."""
+    shutil.copytree(EXAMPLES / "myconf", tmp_path / "myconf")
+    shutil.copy(EXAMPLES / "my_module.py", tmp_path / "myconf")
+    write(FROM_A_TABLE, tmp_path)
+    return [*TINY, "length=200", "-cd", f"{tmp_path}/myconf", "method=lazy", "edit=swap", "estimator=[mine,table]"]
 
-    assert "set tracking.uri to a place that lasts" in submit().stdout
-    job = submit(f"cache_dir={tmp_path}/cache", f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
+
+def test_a_users_code_and_data_reach_the_workers_through_the_ray_client(with_gpu, own_code, tmp_path):
+    sweep(tmp_path, *own_code, "cluster.address=ray://127.0.0.1:10001", **with_gpu.options)
+    assert_own_code_ran(tmp_path, with_gpu)
+
+
+def test_a_submitted_job_takes_a_users_code_and_never_writes_into_its_temporary_folder(with_gpu, own_code, tmp_path):
+    assert "set tracking.uri to a place that lasts" in submit(with_gpu, *own_code).stdout
+    job = submit(with_gpu, *own_code, f"cache_dir={tmp_path}/cache", f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
     assert job.returncode == 0, job.stdout + job.stderr
-    assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
+    assert_own_code_ran(tmp_path, with_gpu)
 
 
 def test_an_actor_and_then_its_whole_node_are_killed(with_gpu, one_machine, tmp_path):

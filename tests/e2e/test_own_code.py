@@ -110,7 +110,7 @@ class Waits(wmprop.Estimator):
     wait_for((tmp_path / "started").exists)
     write({"own.py": waits.replace("0.25", "0.5")}, tmp_path)
     (tmp_path / "started").unlink()
-    assert "changed during the sweep" in finish(process, 1)
+    assert "changed during the sweep (own.py)" in finish(process, 1)
     assert stored(tmp_path, "generate") and not stored(tmp_path, "estimate")
 
 

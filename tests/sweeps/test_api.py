@@ -29,7 +29,8 @@ def test_an_option_of_a_plain_object_can_be_swept():
         ("estimator=ini", {"estimator": Opt()}, "given twice"),
         ("", {"estimator": Opt}, "an instance of wmprop.Estimator"),
         ("", {"edit": {"../x": Splice()}}, "letters, digits and underscores"),
-        ("--config-dir x", {}, "use the keywords"),
+        ("--config-dir x", {}, "x is not a folder"),
+        ("", {"config_path": "y"}, "y is not a folder"),
     ],
 )
 def test_a_misuse_is_named(overrides, objects, message):

@@ -99,9 +99,7 @@ class Origin(NamedTuple):
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
 TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, base=0)
-BARE = Origin(
-    _layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, base=0.7
-)
+BARE = Origin(_layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, base=0.7)
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
 # How much likelier an edge is at the end of a line than at that of any other sentence.

@@ -29,7 +29,6 @@ LOST = (
     exceptions.ActorUnschedulableError,
     exceptions.LocalRayletDiedError,
 )
-CHANGED = Failure("its code or data files changed during the sweep; run the sweep again", is_own=False)
 
 Outcomes = list[tuple[Stage, Outcome]]
 
@@ -47,10 +46,8 @@ class Executor:
         self.cache, self.index, self.say, self.disconnect = cache, index, say, disconnect
         self.nodes = ttl_cache(ttl=1)(placement.alive_nodes)
         self.schedule, self.calls = Schedule(stages), Calls(cache)
-        self.tasks, self.actors = (
-            Tasks(self.schedule, self.calls),
-            Actors(self.schedule, self.calls, options, self.nodes()),
-        )
+        self.tasks = Tasks(self.schedule, self.calls)
+        self.actors = Actors(self.schedule, self.calls, options, self.nodes())
         self.faults, self.stall = Faults(), StallWatch(options.wait_seconds, say)
         self.ended = False
 
@@ -96,13 +93,18 @@ class Executor:
         except exceptions.RayError as error:  # a stage's own errors come back as values, so this is the worker's
             if not any(outdated.intersection(stage.code.fingerprints) for stage in call.stages):
                 raise InputError(f"a worker's environment is broken: {_last_line(error)}") from None
-            outcomes = [CHANGED] * len(call.stages)
+            outcomes = [self._changed] * len(call.stages)
         if isinstance(call.worker, Actor):
             call.worker.placed, call.worker.busy = True, False
         settled: Outcomes = []
         for stage, outcome in zip(call.stages, outcomes, strict=True):
-            settled += self._settle(stage, CHANGED if outdated.intersection(stage.code.fingerprints) else outcome)
+            settled += self._settle(stage, self._changed if outdated.intersection(stage.code.fingerprints) else outcome)
         return settled
+
+    @property
+    def _changed(self) -> Failure:
+        names = ", ".join(sorted(self.index.touched))
+        return Failure(f"its code or data changed during the sweep ({names}); run the sweep again", is_own=False)
 
     def _settle(self, stage: Stage, outcome: Outcome) -> Outcomes:
         if isinstance(outcome, Result):

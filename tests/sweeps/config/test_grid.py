@@ -69,6 +69,10 @@ def test_a_removed_setting_takes_its_default_and_is_no_axis():
     assert [planned.cells[0].params[key] for key in ("seed", "edit", "temperature")] == ["0", "none", "1.0"]
 
 
+def test_cells_that_differ_always_differ_in_an_axis():
+    assert plan(*SYNTHETIC, "seed=0,1", "estimator.opt={bins:5},{bins:6}").axes == ["seed", "estimator.opt.bins"]
+
+
 def test_a_note_is_recorded_and_changes_no_stage():
     cells = plan(*SYNTHETIC, "+note=x,y").cells
     assert [cell.params["note"] for cell in cells] == ["x", "y"]
@@ -126,6 +130,7 @@ def test_a_callers_own_hydra_is_left_alone():
         ("hydra.sweeper.params.seed=1", "no effect without -m"),
         ("'seed=${hydra:job.num}'", "hydra.job.num has no value"),
         ("-m --cfg job", "-m or --cfg, not both"),
+        ("--nothing", "unknown flag --nothing"),
         ("--resolve", "go with --cfg"),
         ("--experimental-rerun x.pickle", "--config-path"),
         ("--cfg job nothing=1", "Could not override 'nothing'"),
