@@ -147,7 +147,10 @@ class Composer:
         elif given.info:
             self.hydra.show_info(given.info, self.name, given.overrides)
         else:
-            self.hydra.shell_completion(self.name, given.overrides)
+            try:
+                self.hydra.shell_completion(self.name, given.overrides)
+            except ValueError as error:
+                raise InputError(str(error)) from None
 
     def parse(self, lines: list[str], most: int) -> list[Axis]:
         """No axis gets more than `most` values."""

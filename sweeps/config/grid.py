@@ -14,6 +14,7 @@ from typing import Any
 from sweeps.config import composer as hydra
 from sweeps.config.command import Command
 from sweeps.config.composer import Axis, Composed, Composer
+from sweeps.config.layout import Layout
 from sweeps.config.options import OF_THE_SWEEP, SweepOptions
 from sweeps.config.schema import Config, as_list, flatten, unknown_option, without
 from wmprop.checks import InputError, choice
@@ -70,8 +71,9 @@ class _Expander:
             if len(axis.values) > 1 and axis.key.split(".")[0] in (*OF_THE_SWEEP, "experiment", "cases"):
                 raise InputError(f"{axis.key} belongs to the sweep as a whole, so it takes one value")
         self.base = self._composed({axis.lines[0]: axis for axis in self.given if len(axis.values) == 1}, _Part([]))
-        self.settings = hydra.plain(self.base)
-        self.recorded = self.settings.get("recorded", {})
+        settings = hydra.plain(self.base)
+        self.layout = Layout.read({key: settings[key] for key in Layout.model_fields if key in settings})
+        self.recorded = self.layout.recorded
         self.used.clear()
 
     def grid(self) -> Grid:
@@ -87,14 +89,14 @@ class _Expander:
             raise InputError(f"{unknown_option(unused[0], self.known)} (+{unused[0]}=... would add it)")
         return Grid(
             command=self.command,
-            name=self.recorded.get("name") or (self.base.labels.get("experiment", "none") if multirun else "one cell"),
+            name=self.recorded.name or (self.base.labels.get("experiment", "none") if multirun else "one cell"),
             points=[Point(without(point.config, *OF_THE_SWEEP, "cases"), point.labels) for point in points],
-            swept=list(dict.fromkeys([*self.recorded.get("swept", []), *(axis.key.split("@")[-1] for axis in axes)])),
-            added=[*self.recorded.get("added", []), *(_top(axis) for axis in axes if "+" in axis.prefix)],
+            swept=list(dict.fromkeys([*self.recorded.swept, *(axis.key.split("@")[-1] for axis in axes)])),
+            added=[*self.recorded.added, *(_top(axis) for axis in axes if "+" in axis.prefix)],
             options=_options(points),
-            models=self.recorded.get("models", {}) | self._reference_models(points),
+            models=self.recorded.models | self._reference_models(points),
             folders=hydra.users_folders(self.base),
-            needs_secret=self.recorded.get("needs_secret", False),
+            needs_secret=self.recorded.needs_secret,
         )
 
     def _is_multirun(self) -> bool:
@@ -108,18 +110,16 @@ class _Expander:
 
     def _parts(self, multirun: bool) -> list[_Part]:
         preset = self._parse(_lines(self.base.hydra["sweeper"]["params"] or {})) if multirun else []
-        cases = self.settings.get("cases") or {}
-        asked = next((axis.values for axis in self.given if axis.key == "case"), [self.settings.get("case")])
-        if self.recorded:
+        cases = self.layout.cases or {}
+        asked = next((axis.values for axis in self.given if axis.key == "case"), [self.layout.case])
+        if self.recorded.parts:
             if any(axis.key == "case" for axis in self.given):
                 raise InputError("a recorded sweep runs whole; to run one case, name its experiment")
             return [
-                _Part(
-                    _overridden([*_recorded_axes(part["axes"]), *preset], self.given), part["settings"], part["labels"]
-                )
-                for part in self.recorded["parts"]
+                _Part(_overridden([*_recorded_axes(part.axes), *preset], self.given), part.settings, part.labels)
+                for part in self.recorded.parts
             ]
-        names = [choice("case", name, cases) for name in asked if name is not None]
+        names = [choice("case", str(name), cases) for name in asked if name is not None]
         if len(names) > 1 and not multirun:
             raise InputError("case has several values: add -m to sweep over them")
         parts = []
@@ -182,7 +182,7 @@ class _Expander:
     def _reference_models(self, points: list[Point]) -> dict[str, Config]:
         references = (point.config.get("reference") for point in points)
         wanted = {str(name) for one in references if isinstance(one, dict) for name in as_list(one.get("model"))}
-        wanted -= {"None", *self.recorded.get("models", {})}
+        wanted -= {"None", *self.recorded.models}
         return {name: self.composer.option("model", name) for name in wanted if name in self.composer.options("model")}
 
 
