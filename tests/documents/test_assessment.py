@@ -118,6 +118,15 @@ def test_picking_each_documents_best_try_does_not_fool_the_total():
     assert assessor.whole().status == "not_found"
 
 
+def test_a_text_with_no_token_is_too_short_and_spoils_no_total(answers):
+    estimator = wmprop.TextEstimator(WRITER, key=KEY)
+    assert [estimator.estimate(text).status for text in ("\u200b", "\u200b", "a")] == ["too_short"] * 3
+    assert estimator.whole().status == "too_short"
+    estimator.estimate(answers["gumbel"][0])
+    assert (estimator.whole().documents, estimator.whole().documents_found) == (4, 1)
+    assert estimator.whole().passage_share > 0.95
+
+
 def test_a_replay_that_fails_falls_back(answers, writer, monkeypatch):
     monkeypatch.setattr(writer, "logits_after", lambda *_: 1 / 0)
     with_model, without = (wmprop.TextEstimator(WRITER, key=KEY, model=one) for one in (writer, None))

@@ -23,6 +23,7 @@ from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.scoring import Watermark
 
 NOT_FOUND = "no watermark found under these settings"
+NOTHING = TextEstimate(0.0, (0.0, 1.0), 1.0, 0, "too_short", f"{NOT_FOUND}: too little text to tell")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Assessor:
             self.proxy = Proxy(proxy)
         self.documents = self._found = self._scored_tokens = 0
         self._least_p_value = 1.0
-        self._latest = _result(Estimate(0.0, p_value=1.0))
+        self._latest = NOTHING
         self._corpora: dict[str, _Corpus] = {}
         self._spellings = lru_cache(maxsize=1)(Spellings)
 
@@ -82,6 +83,8 @@ class Assessor:
         best: _Try | None = None
         firsts: dict[str, Document | Total] = {}
         for scored, weight in candidates:
+            if not len(scored.offsets):  # as when a text is nothing but invisible characters
+                continue
             document = self._document(scored)
             log_p_value = document.log_p_value - math.log(weight)
             document = self._document(scored, self.proxy) if self.proxy else document
@@ -91,7 +94,9 @@ class Assessor:
                 firsts[keying] = document if document.is_one_block else document.findings.total
             if best is None or log_p_value < best.log_p_value:
                 best = _Try(scored, weight, log_p_value, document)
-        assert best is not None
+        if best is None:
+            self.documents += 1
+            return NOTHING, scored
         result = self._conclude(best.scored, best.document, best.weight)
         # The best of several tries is biased, so a total takes each keying's first, unless a watermark was found.
         for keying, first in firsts.items():
@@ -152,8 +157,8 @@ class Assessor:
 
     def whole(self) -> TextEstimate:
         """Of all the documents so far, together."""
-        if self.documents <= 1:
-            return self._latest
+        if self.documents <= 1 or not self._corpora:
+            return replace(self._latest, documents=max(self.documents, 1))
         corpus = min(self._corpora.values(), key=lambda corpus: corpus.significance.log_p_value())
         log_p_value = corpus.significance.log_p_value() + math.log(len(self._corpora))
         # One document that is clear under a reading of its own must not drown.
@@ -165,7 +170,7 @@ class Assessor:
 def _result(estimate: Estimate) -> TextEstimate:
     p_value, count = estimate.p_value, estimate.scored_tokens
     if count < constants.LEAST_SCORED:
-        return TextEstimate(0.0, (0.0, 1.0), p_value, count, "too_short", f"{NOT_FOUND}: too little text to tell")
+        return replace(NOTHING, p_value=p_value, scored_tokens=count)
     assert estimate.interval and estimate.passage_interval and estimate.passage_share is not None
     if p_value > constants.FOUND_BELOW:
         interval, passage_interval = (0.0, estimate.interval[1]), (0.0, estimate.passage_interval[1])

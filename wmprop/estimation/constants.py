@@ -1,4 +1,4 @@
-"""Every tuned constant of `adaptive`, with its meaning.
+"""Every tuned constant of the estimators, with its meaning.
 
 What is learned from data stands in fitted.npz, which `scripts/fit.py` makes again. The values here were chosen on our
 own generations, the paper's simulation and the first 150 OPT-1.3B documents, unless a comment names another source.
@@ -66,6 +66,7 @@ def _layouts(
     Fine mixtures take `steps` retentions.
     """
     runs = 0.3  # an edit unmarks a run of four or five tokens, which this renewal gives at any rate of edits
+    # The chances of mean lengths of passages and gaps, and of the retentions and renewals within them.
     lengths = ((0.5, 250, 250), (0.3, 80, 80), (0.05, 20, 20), (0.1, 40, 600), (0.05, 600, 40))
     losses = ((intact, 1, 1), *(((1 - intact) / 3, *loss) for loss in ((0.85, runs), (0.7, runs), (0.45, 0.4))))
     return (
@@ -80,10 +81,11 @@ def _layouts(
     )
 
 
+# The lengths and retentions of the passages that are sought in every text.
 SCREENED = ((250, 1), (40, 1), (250, 0.7))
+# The prior chance that a document has no watermark.
 UNWATERMARKED = 0.2
-
-
+# Among base models' text, each candidate's prior is weighed by its strength to this power.
 BASE_POWER = 5
 
 
@@ -94,7 +96,7 @@ class Origin(NamedTuple):
     intact: float
     """The chance that a whole corpus's passages have kept all their marks."""
     base: float
-    """The chance that a base model wrote it, which weighs each candidate by its strength to BASE_POWER."""
+    """The chance that a base model wrote it."""
 
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
@@ -117,6 +119,12 @@ MARGIN = 128
 
 # The prior chances that a reference is like the text, is like it but for its strength, and is of no use.
 MATCHING, SIMILAR, UNRELATED = 0.85, 0.12, 0.03
+# How far the log of a similar text's strength strays from the reference's.
+SIMILAR_SPREAD = 0.5
+# A reference is refused if its own p-value is above this.
+NO_SIGNAL = 1e-4
+# Noise in its histogram pulls OPT down by about bins / reference size, so each bin gets at least this many pivots.
+PIVOTS_PER_BIN = 140
 # A reference is doubted, and the status says so, once the chance that it matches has fallen below this.
 DOUBTED_BELOW = 0.02
 # The p-value of a reference's fit below which it is doubted in any case.
@@ -135,6 +143,7 @@ SEARCH_SHARE = 0.05
 # The test of the whole text is tuned to these chances of the grades, and gives their log-likelihood ratio this weight
 # beside the standard score. Together they are strong both against many weak marks and against a few strong ones.
 TESTED_GRADES, RATIO_WEIGHT = special.softmax(-0.22 * SURPRISALS + (SURPRISALS < 0.01)), 2.0
+# With fewer scored tokens, a text is too short to tell.
 LEAST_SCORED = 16
 # With a proxy, a text is too predictable to tell if a chat model of this strength, the mean of 1 - p, would be expected
 # to leave fewer nats of evidence in it than this, and less than this share of what it usually leaves in so many tokens.
@@ -173,3 +182,18 @@ DRIFT_REACH = 4.0
 EXACT_FORM_ERROR, FORM_ERROR = 0.01, 0.04
 # A few very predictable documents decide a corpus's error, and a reference may lack them, so its spread is stretched.
 REFERENCE_CAUTION = 1.3
+
+# --- Replay, tuned on distilgpt2 ---
+
+# The temperatures that are tried. Those between the ones at which the model is replayed are interpolated.
+FITTED_TEMPERATURES = np.r_[np.arange(0.4, 1.21, 0.05), 1.3, 1.4, 1.5]
+# The sizes that the error in a token's log-odds may have; and the share of tokens with a larger one, of this size.
+BLURS, OUTLIERS, OUTLIER_BLUR = np.array([0.02, 0.1, 0.25, 0.5, 0.8, 1.3, 2.0]), 0.02, 2.0
+# A missing prompt adds the first of these, over the position plus the second, to the power of the third.
+PROMPT_BLUR = (12, 4, 0.75)
+# It declines if the blur is at least this with more than that chance.
+TOO_BLURRED, DECLINING = 0.5, 0.8
+# Next to an edit or a pasted span the model's context is wrong, and up to this share per unit of blur is missed.
+MISSED_PER_BLUR = 0.3
+# Its interval is widened by this much.
+REPLAY_SLACK = 0.005

@@ -106,7 +106,8 @@ class Model:
             return self.general
         own, general = self.reference.candidates(self.likelihood), self.general
         # A similar text is one of the built-in candidates whose strength is near the reference's.
-        nearness = np.exp(-2 * np.log(general.evidence[:, None] / own.evidence) ** 2).mean(axis=1) * general.prior
+        distances = np.log(general.evidence[:, None] / own.evidence) / constants.SIMILAR_SPREAD
+        nearness = np.exp(-(distances**2) / 2).mean(axis=1) * general.prior
         prior = constants.SIMILAR * nearness / nearness.sum() + constants.UNRELATED * general.prior
         return Predictability.join([own, replace(general, prior=prior)], [constants.MATCHING, prior.sum()])
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from wmprop import archive
 from wmprop.checks import InputError
+from wmprop.estimation.constants import NO_SIGNAL
 from wmprop.estimation.likelihoods import Likelihood
 from wmprop.estimation.predictability import Predictability, learn
 from wmprop.estimation.stats.detection import log_p_value
@@ -16,7 +17,6 @@ from wmprop.estimation.stats.variation import Variation
 from wmprop.watermark.pivots import Pivots
 
 FORMAT, VERSION = "wmprop reference", 1
-NO_SIGNAL = 1e-4
 POOR_FIT_MESSAGE = "the reference cannot explain these pivots: it may come from another model or temperature"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from wmprop.checks import choice, integer
+from wmprop.estimation.constants import PIVOTS_PER_BIN
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.references import Reference
 from wmprop.estimation.results import Estimate
@@ -16,8 +17,6 @@ from wmprop.estimation.stats.weighted import weighted_estimate
 from wmprop.watermark.pivots import Pivots
 
 PAPER_BINS = 500
-# Noise in g pulls the estimate down by about bins / reference size, so a small reference gets fewer bins.
-PIVOTS_PER_BIN = 140
 PSEUDO_COUNT = 1e-6
 TOLERANCE = 1e-9
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from wmprop import ragged
 from wmprop.checks import number
-from wmprop.estimation.constants import BARE
+from wmprop.estimation import constants
 from wmprop.estimation.estimators.base import Estimator
 from wmprop.estimation.model import Prior
 from wmprop.estimation.posteriors import Counted, Posterior, examine, weigh
@@ -25,21 +25,11 @@ from wmprop.estimation.stats.chain import REGIMES, Observed
 from wmprop.watermark.pivots import REPLAY_TEMPERATURES as TEMPERATURES
 from wmprop.watermark.pivots import Pivots
 
-# Those between the temperatures of the replay are interpolated.
-CANDIDATE_TEMPERATURES = np.r_[np.arange(0.4, 1.21, 0.05), 1.3, 1.4, 1.5]
-BLURS = np.array([0.02, 0.1, 0.25, 0.5, 0.8, 1.3, 2.0])
-TOO_BLURRED = 0.5
-# Next to an edit or a pasted span the model's context is wrong, and up to this share per unit of blur is missed.
-MISSED_PER_BLUR = 0.3
-SLACK = 0.005
-# The part of each block's margin that may be an error common to all blocks.
-SHARED_ERROR = 0.25
-OUTLIERS, OUTLIER_BLUR = 0.02, 2.0
-
 
 def prompt_blur(positions: np.ndarray) -> np.ndarray:
     """The error that a missing prompt leaves in the log-odds, as it fades along the text."""
-    return 12 / (positions + 4) ** 0.75
+    size, delay, fading = constants.PROMPT_BLUR
+    return size / (positions + delay) ** fading
 
 
 def ratio(log_odds: np.ndarray, deficit: np.ndarray, blur: np.ndarray | float) -> np.ndarray:
@@ -64,18 +54,18 @@ class Replay(Estimator):
     def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
         replayed = pivots.replayed
         assert replayed is not None
-        temperatures = CANDIDATE_TEMPERATURES if self.temperature is None else np.array([self.temperature])
+        temperatures = constants.FITTED_TEMPERATURES if self.temperature is None else np.array([self.temperature])
         # Log-odds are nearly linear in the inverse temperature.
         blend = np.array([np.interp(-1 / temperatures, -1 / TEMPERATURES, row) for row in np.eye(len(TEMPERATURES))])
         positions = np.arange(len(pivots.flat)) - np.repeat(pivots.offsets[:-1], np.diff(pivots.offsets))
-        errors = list(product(BLURS, (0, 1)))
+        errors = list(product(constants.BLURS, (0, 1)))
 
         def ratios(window: slice) -> np.ndarray:
             log_odds, rival = (replayed[window].transpose(2, 0, 1) @ blend).transpose(0, 2, 1)
             deficit = np.log(-np.log(pivots.flat[window])) + rival - log_odds
-            fading, outlier = prompt_blur(positions[window]), ratio(log_odds, deficit, OUTLIER_BLUR)
+            fading, outlier = prompt_blur(positions[window]), ratio(log_odds, deficit, constants.OUTLIER_BLUR)
             found = np.array([ratio(log_odds, deficit, np.hypot(blur, missing * fading)) for blur, missing in errors])
-            found = ((1 - OUTLIERS) * found + OUTLIERS * outlier).clip(1e-6, 1e8)
+            found = ((1 - constants.OUTLIERS) * found + constants.OUTLIERS * outlier).clip(1e-6, 1e8)
             found = np.where(pivots.flat_scored[window] & np.isfinite(found), found, 1)
             return np.repeat(found.reshape(-1, found.shape[-1]).T[:, :, None], REGIMES, axis=2).astype(np.float32, "C")
 
@@ -87,23 +77,27 @@ class Replay(Estimator):
         fitted = (marked @ [part.weights for part in parts] / marked.sum()).reshape(len(errors), len(temperatures), -1)
         blurs, chances = np.array(errors)[:, 0], fitted.sum(axis=(1, 2))
         details = {"temperature": float(fitted.sum(axis=(0, 2)) @ temperatures), "blur": float(chances @ blurs)}
-        if chances[blurs >= TOO_BLURRED].sum() > 0.8:
+        if chances[blurs >= constants.TOO_BLURRED].sum() > constants.DECLINING:
             return Estimate.declined(
                 "the model does not reproduce the watermarked tokens: the text was edited, cut by top-k or top-p, "
                 "or written by another model, and replay would be biased; use adaptive"
             )
         proportion, (low, high) = _add_up(parts, ragged.sums(pivots.flat_scored, pivots.blocks))
-        in_runs = fitted.sum(axis=(0, 1)) @ [layout.renewal < 1 or layout.retention == 1 for layout in BARE.layouts]
-        missed = MISSED_PER_BLUR * details["blur"] * float(in_runs) * proportion
+        in_runs = fitted.sum(axis=(0, 1)) @ [
+            layout.renewal < 1 or layout.retention == 1 for layout in constants.BARE.layouts
+        ]
+        missed = constants.MISSED_PER_BLUR * details["blur"] * float(in_runs) * proportion
         probabilities = ragged.split(np.concatenate([part.chance * part.marked for part in parts]), pivots.offsets)
-        interval = max(low - SLACK, 0.0), min(high + SLACK + missed, 1.0)
+        interval = max(low - constants.REPLAY_SLACK, 0.0), min(high + constants.REPLAY_SLACK + missed, 1.0)
         return Estimate(proportion, interval, probabilities=probabilities, details=details)
 
 
 @cache
 def _prior(candidates: int) -> Prior:
     """The model says how predictable each token is, so the regimes are all alike."""
-    return Prior.of(Predictability.join([built_in().take([0])] * candidates, [1.0] * candidates), BARE.layouts)
+    return Prior.of(
+        Predictability.join([built_in().take([0])] * candidates, [1.0] * candidates), constants.BARE.layouts
+    )
 
 
 def _examine(ratios: np.ndarray, prior: Prior, scored: np.ndarray) -> Posterior:
@@ -121,5 +115,5 @@ def _add_up(parts: list[Posterior], counts: np.ndarray) -> tuple[float, tuple[fl
         return found[0]
     proportion = float(counts @ [share for share, _ in found] / counts.sum())
     margins = counts * [(high - low) / 2 for _, (low, high) in found] / counts.sum()
-    margin = float(np.hypot(np.linalg.norm(margins), SHARED_ERROR * margins.sum()))
+    margin = float(np.hypot(np.linalg.norm(margins), constants.SHARED_ERROR * margins.sum()))
     return proportion, (max(proportion - margin, 0.0), min(proportion + margin, 1.0))
