@@ -86,6 +86,7 @@ def test_a_short_passage_is_found_in_a_long_text_and_nothing_else(start):
     result = Assessor().assess(scored(tokens))[0]
     assert np.ravel(result.spans) == pytest.approx([start, start + 76], abs=8)
     assert result.passage_interval[0] <= 76 / 120_000 <= result.passage_interval[1] < 0.02
+    assert result.proportion == pytest.approx(72 / 120_000, rel=0.5)
 
 
 def test_the_total_is_the_librarys_and_does_not_grow():

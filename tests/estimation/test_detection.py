@@ -26,6 +26,15 @@ def test_many_unwatermarked_tokens_do_not_add_up_to_a_watermark():
     assert all(log_p_value(wmprop.score(tokens, method, key=2)) > np.log(0.005) for method in plugins.names("method"))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_the_error_of_a_finite_table(seed):
+    rng = np.random.default_rng(seed)
+    watermark = wmprop.Watermark.from_engine(
+        {"ngram_len": 5, "keys": rng.permutation(1000)[:30].tolist()}, device="cpu"
+    )
+    assert log_p_value(watermark.score(rng.integers(50_000, size=2_000_000))) > np.log(0.02)
+
+
 @pytest.mark.parametrize(
     ("method", "epsilon", "least_gain"), [("greenred", 0.4, 0), ("gumbel", 0.1, -0.02), ("synthid", 0.12, 0.15)]
 )

@@ -106,8 +106,10 @@ BARE = Origin(_layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
 # How much likelier an edge is at the end of a line than at that of any other sentence.
 LINE_END_ODDS = 3.0
-# Fewer tokens than this cannot be judged: no span, gap or repeated passage is shorter.
+# Fewer tokens than this cannot be judged: no span or gap is shorter.
 SHORTEST_SPAN = 8
+# Fewer repeated tokens in a row are a set phrase, which anybody may use, and not a copy.
+SHORTEST_REPEAT = 16
 # A span is a run of tokens that probably lie in a passage, of which one does so with at least this chance.
 SURE_SOMEWHERE = 0.8
 # In a long document, a block has spans only if it holds some watermark with at least this chance.
@@ -118,7 +120,7 @@ MARGIN = 128
 # --- References ---
 
 # The prior chances that a reference is like the text, is like it but for its strength, and is of no use.
-MATCHING, SIMILAR, UNRELATED = 0.85, 0.12, 0.03
+MATCHING, SIMILAR, UNRELATED = 0.89, 0.1, 0.01
 # How far the log of a similar text's strength strays from the reference's.
 SIMILAR_SPREAD = 0.5
 # A reference is refused if its own p-value is above this.
@@ -172,7 +174,7 @@ WHOLLY = (0, 0.15, 0.35, 0.6, 0.85, 1)
 SHARED_ERROR = 0.3
 # A total's interval of passages is widened by this much, for what all its documents' edges have in common.
 TOTAL_SLACK = 0.004
-# The prior chance that a corpus has no watermark.
+# The prior chance that a corpus has no watermark, where its passages are not sought.
 EMPTY = 0.05
 # How far the log-chances of the grades stray from the nearest candidate's: in a corpus, and in one of its documents.
 CORPUS_DRIFT, DOCUMENT_DRIFT = 0.38, 0.38

@@ -71,6 +71,11 @@ class Likelihood:
         assert self.levels is not None
         return Tournament.with_levels(self.levels)
 
+    @property
+    def from_table(self) -> bool:
+        """Whether the layers' patterns are a finite sample, which shows in a coin that is not quite fair."""
+        return self.layered and abs(self._tournament.coin - 0.5) > 1e-9
+
     @cached_property
     def _bin_ratios(self) -> np.ndarray:
         return (self.bin_chances / self.null[:, None]).astype(np.float32)

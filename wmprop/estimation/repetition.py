@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from wmprop.estimation.constants import SHORTEST_SPAN
+from wmprop.estimation.constants import SHORTEST_REPEAT, SHORTEST_SPAN
 from wmprop.watermark import repeats
 from wmprop.watermark.pivots import Pivots
 
@@ -40,7 +40,7 @@ def _has_run(phrases: np.ndarray, scored: np.ndarray) -> bool:
     run = 0
     for position in range(len(phrases)):
         run = 0 if scored[position] or phrases[position] == 0 else run + 1
-        if run >= SHORTEST_SPAN:
+        if run >= SHORTEST_REPEAT:
             return True
     return False
 
@@ -52,7 +52,7 @@ def _origins(firsts: np.ndarray, scored: np.ndarray, width: int) -> np.ndarray:
     for end in range(len(firsts) + 1):
         if end < len(firsts) and not scored[end] and firsts[end] != end:
             continue
-        if end - start < SHORTEST_SPAN:
+        if end - start < SHORTEST_REPEAT:
             for position in range(start, end):
                 firsts[position] = position
         else:

@@ -74,25 +74,26 @@ class Total:
 
     def estimate(self) -> Estimate:
         """Without passages where only pivots were added."""
-        inside = intact = np.ones(1)
-        result = Estimate(0.0)
+        count, result = self.counts.sum(), Estimate(0.0)
         if self.size:
-            inside, sizes = self.passages.draws() / np.array([[self.counts.sum()], [self.size]])
-            intact = self.passages.draws(intact=True)[0] / self.counts.sum()
+            inside, sizes = self.passages.draws() / np.array([[count], [self.size]])
             low, median, high = np.quantile(sizes, QUANTILES)
             reach = np.array([low - constants.TOTAL_SLACK, high + constants.TOTAL_SLACK + self.unjudged / self.size])
             interval = tuple(reach.clip(0, 1).tolist())
             result = replace(result, passage_share=float(median.clip(0, 1)), passage_interval=interval)
+            # The grid is finer where neither the passages nor the histogram's noise could reach a large share.
+            top = min(max(4 * inside.max(), 50 / math.sqrt(count)), 1.0)
+            intact = self.passages.draws(intact=True)[0] / count
+            prior = _share_prior(intact / top, inside / top, self.model.origin.intact)
+        else:
+            top, prior = 1.0, _share_prior(np.ones(1), np.ones(1), self.model.origin.intact)
+            prior[0] += constants.EMPTY
         watermarked, chances = _distributions(self.model)
-        fit = mixture.fit(self.histogram, watermarked, SHARES)
-        joint = (
-            np.exp(fit.log_likelihoods - fit.log_likelihoods.max())
-            * chances[:, None]
-            * _share_prior(intact, inside, self.model.origin.intact)
-        )
+        fit = mixture.fit(self.histogram, watermarked, top * SHARES)
+        joint = np.exp(fit.log_likelihoods - fit.log_likelihoods.max()) * chances[:, None] * prior
         running = np.cumsum(joint.sum(axis=0)) / joint.sum()
-        low, median, high = SHARES[np.searchsorted(running, QUANTILES)].tolist()
-        step = float(SHARES[1])
+        low, median, high = (top * SHARES[np.searchsorted(running, QUANTILES)]).tolist()
+        step = float(top * SHARES[1])
         result = replace(result, proportion=median, interval=(max(low - step, 0.0), min(high + step, 1.0)))
         if self.model.reference is None:
             return result
@@ -123,9 +124,7 @@ def _share_prior(if_intact: np.ndarray, inside: np.ndarray, chance: float) -> np
     )
     diluted = np.cumsum((diluted / np.arange(1, len(SHARES) + 1))[::-1])[::-1]
     # The even part lets a histogram that shows more marks than the passages hold overrule them.
-    prior = chance * intact + (1 - chance) * diluted + constants.OUTLYING / len(SHARES)
-    prior[0] += constants.EMPTY
-    return prior
+    return chance * intact + (1 - chance) * diluted + constants.OUTLYING / len(SHARES)
 
 
 @lru_cache(maxsize=16)

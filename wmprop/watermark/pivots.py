@@ -72,8 +72,8 @@ class Pivots:
 
     def __getitem__(self, documents: int | slice) -> "Pivots":
         chosen = range(len(self))[documents]
-        if isinstance(chosen, int):
-            chosen = range(chosen, chosen + 1)
+        if isinstance(chosen, int):  # the same object each time, so that what is worked out of it is kept
+            return self.memo(("document", chosen), lambda: self[chosen : chosen + 1])
         if chosen.step != 1:
             return Pivots.join([self[index] for index in chosen] or [self[:0]])
         return self.cut(self.offsets[chosen.start : chosen.start + len(chosen) + 1])

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
+from wmprop import ragged
 from wmprop.checks import choice
 from wmprop.estimation.document import Document, concluded
 from wmprop.estimation.estimators.base import Estimator
@@ -28,22 +31,32 @@ class Adaptive(Estimator):
         if reference and pivots.settings is None:  # plain arrays are of the reference's scheme
             like = reference.pooled
             pivots = replace(pivots, levels=pivots.levels or like.levels, scheme=pivots.scheme or like.scheme)
-        total = Total(Model.of(pivots, reference))
         if not self.spans:
+            total = Total(Model.of(pivots, reference))
             total.add_pivots(pivots)
             return concluded(total, detection.log_p_value(pivots))
-        significance, probabilities, single = Significance(), [], len(pivots) == 1
-        for index, (start, end) in enumerate(zip(pivots.offsets, pivots.offsets[1:], strict=False)):
-            if not pivots.flat_scored[start:end].any():
-                probabilities.append(pivots.flat_scored[start:end].astype(float))
-                continue
-            own = pivots if single else pivots[index]
-            document = Document(own, reference, independent=distinct(own))
-            findings = document.findings
-            probabilities.append(findings.marked.astype(float))
-            if single:
-                result = concluded(findings, document.log_p_value)
-                return replace(result, probabilities=probabilities)
-            significance.add(document.tally(distinct(pivots)[start:end]), document.significance.log_evidence)
-            total.add(findings.total)
-        return replace(concluded(total, significance.log_p_value()), probabilities=probabilities)
+        return _of_document(pivots, reference) if len(pivots) == 1 else _of_corpus(pivots, reference)
+
+
+def _of_document(pivots: Pivots, reference: Reference | None, examined: Document | None = None) -> Estimate:
+    """It is remembered, because a corpus's documents are often estimated one by one after the whole."""
+
+    def conclude() -> Estimate:
+        document = examined or Document(pivots, reference, independent=distinct(pivots))
+        result = concluded(document.findings, document.log_p_value)
+        return replace(result, probabilities=[document.findings.marked.astype(float)])
+
+    return pivots.memo((Adaptive, reference), conclude)
+
+
+def _of_corpus(pivots: Pivots, reference: Reference | None) -> Estimate:
+    total, significance, probabilities = Total(Model.of(pivots, reference)), Significance(), []
+    for index, independent in enumerate(ragged.split(distinct(pivots), pivots.offsets)):
+        if not (own := pivots[index]).scored_tokens:
+            probabilities.append(np.zeros(len(own.flat)))
+            continue
+        document = Document(own, reference, independent=distinct(own))
+        probabilities += _of_document(own, reference, document).probabilities or []
+        significance.add(document.tally(independent), document.significance.log_evidence)
+        total.add(document.findings.total)
+    return replace(concluded(total, significance.log_p_value()), probabilities=probabilities)

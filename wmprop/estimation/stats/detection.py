@@ -15,6 +15,9 @@ from wmprop.estimation.predictability import built_in
 from wmprop.estimation.stats.phrases import distinct
 from wmprop.watermark.pivots import Pivots
 
+# Layers that are looked up in a table are given only if it has this many entries, as transformers' has by default.
+LEAST_TABLE = 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreTest:
@@ -79,7 +82,9 @@ class Tally:
         if [counts.shape for counts in self.counts.values()] == [(1, 2)]:
             return self._binomial()
         observed = sum(float((test.scores * counts).sum()) for test, counts in self.counts.items())
-        return _saddlepoint(observed, terms)
+        # All tokens share a finite table's error, so its part of the variance grows with their number squared.
+        tabled = sum(counts.sum() for test, counts in self.counts.items() if test.likelihood.from_table)
+        return _saddlepoint(observed, terms, 1 + tabled / LEAST_TABLE)
 
     def too_predictable(self) -> bool:
         """Whether a chat model's watermark would leave little evidence in these tokens, and less than usual."""
@@ -98,13 +103,17 @@ class Tally:
         return math.log(from_here - (from_here - beyond) * (self.dither % 1))
 
 
-def _saddlepoint(observed: float, terms: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> float:
-    """The log of the sum's upper tail, by Barndorff-Nielsen's r* (Biometrika 73, 1986)."""
+def _saddlepoint(observed: float, terms: list[tuple[np.ndarray, np.ndarray, np.ndarray]], inflation: float) -> float:
+    """The log of the sum's upper tail, by Barndorff-Nielsen's r* (Biometrika 73, 1986).
+
+    The sum's true variance is `inflation` times that of its independent terms.
+    """
 
     def cumulants(tilt: float) -> np.ndarray:
         return sum(_cumulants(*term, tilt) for term in terms)  # type: ignore[return-value]
 
     _, mean, variance = cumulants(0.0)
+    observed = mean + (observed - mean) / math.sqrt(inflation)
     standard = (observed - mean) / math.sqrt(variance + 1e-300)
     if standard < 0.3:  # the formula is singular at the mean, where no accuracy is needed
         return float(special.log_ndtr(-standard))

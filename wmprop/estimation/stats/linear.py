@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from wmprop.estimation.constants import REFERENCE_CAUTION
 from wmprop.estimation.stats.histograms import Histogram
 
 Z = 1.959964
@@ -40,7 +41,9 @@ class Noise:
             scatter = (sizes * (sums / sizes - sums.sum() / count) ** 2).sum()
             between = max(scatter - (blocks - 1) * within, 0) / (count - (sizes**2).sum() / count)
             between *= (special.stdtrit(max(blocks - 1, 3), 0.975) / Z) ** 2  # it is itself estimated
-        return cls(within, between, within * duplication / count + between * concentration(sizes))
+        return cls(
+            within, between, within * duplication / count + REFERENCE_CAUTION**2 * between * concentration(sizes)
+        )
 
 
 def concentration(amounts: np.ndarray) -> float:
