@@ -89,5 +89,10 @@ def wiser(data: Path) -> None:
     arrays = dict(np.load(data / "wiser_gumbel.npz"))
     truth = arrays.pop("watermarked")
     for model, pivots in arrays.items():
-        flagged = np.array([np.concatenate(one.probabilities or []) > 0.5 for one in wmprop.estimate_each(pivots)])
-        print(f"{model}: IoU {np.mean((flagged & truth).sum(axis=1) / (flagged | truth).sum(axis=1)):.3f}")
+        marked = np.array([np.concatenate(one.probabilities or []) > 0.5 for one in wmprop.estimate_each(pivots)])
+        in_spans = np.zeros_like(marked)
+        for flags, values in zip(in_spans, pivots, strict=True):
+            for start, end in wmprop.ScoreEstimator().estimate(values.tolist()).spans:
+                flags[start:end] = True
+        tokens, spans = (np.mean((one & truth).sum(axis=1) / (one | truth).sum(axis=1)) for one in (marked, in_spans))
+        print(f"{model}: IoU {tokens:.4f} of the tokens that are probably marked, and {spans:.4f} of the spans")

@@ -101,7 +101,9 @@ class Origin(NamedTuple):
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
 TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, base=0)
-BARE = Origin(_layouts(whole=0.05, mixed=0.37, edited=0.28, passages=0.3, intact=0.88, steps=19), intact=0.15, base=0.7)
+BARE = Origin(
+    _layouts(whole=0.05, mixed=0.34, edited=0.24, passages=0.37, intact=0.92, steps=19), intact=0.15, base=0.7
+)
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
 # How much likelier an edge is at the end of a line than at that of any other sentence.
@@ -155,9 +157,12 @@ CHAT_STRENGTH, LEAST_EVIDENCE, LEAST_OF_USUAL = 0.25, 20.0, 0.9
 
 # Paths drawn from the posterior, and how many of them share one hypothesis.
 PATHS, PATHS_PER_HYPOTHESIS = 192, 3
-# Real text is less regular than any chain. Both intervals are widened by this many tokens, and that of the proportion,
-# which hangs on the text's predictability, is stretched by this factor.
-SLACK_TOKENS, CAUTION = 2, 1.2
+# Real text is less regular than any chain, so both intervals are widened by this many tokens.
+SLACK_TOKENS = 2
+# The paths that an interval leaves out on each side, and the factor that then stretches it. The proportion hangs on the
+# text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids.
+TAIL, CAUTION = 0.025, 1.2
+PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
 
 # --- Totals ---
 

@@ -42,7 +42,9 @@ class Findings:
             return total.estimate()
         scored = total.counts.sum()
         proportion, interval = posterior.summary(posterior.amounts.marked / scored, scored)
-        share, (low, high) = posterior.summary(posterior.amounts.size / total.size, len(self.marked), caution=1.0)
+        share, (low, high) = posterior.summary(
+            posterior.amounts.size / total.size, len(self.marked), constants.PASSAGE_TAIL, constants.PASSAGE_CAUTION
+        )
         high = min(high + total.unjudged / total.size, 1.0)
         result = Estimate(proportion, interval, passage_share=share, passage_interval=(low, high))
         if (reference := total.model.reference) is None:

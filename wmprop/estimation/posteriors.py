@@ -56,10 +56,10 @@ class Posterior:
         return float(special.expit(self.log_evidence - special.logit(constants.UNWATERMARKED)))
 
     def summary(
-        self, shares: np.ndarray, tokens: float, caution: float = constants.CAUTION
+        self, shares: np.ndarray, tokens: float, tail: float = constants.TAIL, caution: float = constants.CAUTION
     ) -> tuple[float, tuple[float, float]]:
         """The median and the interval of the paths' shares of so many tokens, allowing for no watermark at all."""
-        levels = (np.array([0.025, 0.5, 0.975]) - (1 - self.chance)) / max(self.chance, 1e-9)
+        levels = (np.array([tail, 0.5, 1 - tail]) - (1 - self.chance)) / max(self.chance, 1e-9)
         found = np.sort(shares)[(levels.clip(0) * len(shares)).astype(int)]
         low, median, high = np.where(levels > 0, found, 0).tolist()
         low = median - caution * (median - low) - constants.SLACK_TOKENS / tokens
