@@ -1,9 +1,11 @@
 """The `wmprop` command."""
 
+import gc
 import os
 import re
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from wmprop.checks import InputError
@@ -15,7 +17,10 @@ def main() -> NoReturn:
     try:
         if unknown:
             raise InputError(f"unknown {_option_names(unknown)}; see wmprop {options.command} --help")
-        sys.exit(import_module(f"wmprop.cli.{options.command}").run(options))
+        if not (options.model or getattr(options, "proxy", None)):
+            # Without a model all matrices are tiny, and BLAS's threads only spin.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        sys.exit(_load(options.command).run(options))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
         sys.exit(141)
@@ -25,6 +30,16 @@ def main() -> NoReturn:
         sys.exit(f"Error: {without_keys(str(error), options)}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _load(command: str) -> ModuleType:
+    """Imports make many objects and no garbage. Searching them, now and at exit, would take a fifth of a short run."""
+    gc.disable()
+    try:
+        return import_module(f"wmprop.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _option_names(words: list[str]) -> str:
