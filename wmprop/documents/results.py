@@ -58,7 +58,8 @@ class TextEstimate:
     def as_lower_bound(self, unknown: float) -> "TextEstimate":
         """Where this share of the text counted as unwatermarked, although it may be the model's."""
         low, high = self.passage_interval
-        return replace(self, status="lower_bound", passage_interval=(low, min(high + unknown, 1.0)))
+        passages, tokens = (low, min(high + unknown, 1.0)), (self.interval[0], min(self.interval[1] + unknown, 1.0))
+        return replace(self, status="lower_bound", past_limit=unknown, passage_interval=passages, interval=tokens)
 
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in IN_JSON.split()}

@@ -61,4 +61,4 @@ def _with_tails(result: TextEstimate, scored: ScoredText, tails: list[tuple[int,
     characters = sum(int(scored.offsets[last - 1, 1] - scored.offsets[first, 0]) for first, last in tails)
     share = characters / int(scored.offsets[-1, 1] - scored.offsets[0, 0])
     note = f"{limit}, and a passage here reaches that: the {characters:,} characters after it were not assessed"
-    return replace(result, past_limit=share).as_lower_bound(share).noting(note)
+    return result.as_lower_bound(share).noting(note)

@@ -13,7 +13,7 @@ def interval(bounds: tuple[float, float]) -> str:
 
 
 def share(result: TextEstimate) -> str:
-    return "at least " * (result.status == "lower_bound") + percent(result.passage_share)
+    return "at least " * bool(result.past_limit) + percent(result.passage_share)
 
 
 def headline(result: TextEstimate) -> str:
@@ -28,7 +28,8 @@ def evidence(result: TextEstimate) -> str:
     tokens = f"{result.scored_tokens:,} scored token{'s' * (result.scored_tokens != 1)}"
     if not result.found:
         return f"{tokens}, {p_value}"
-    return f"{percent(result.proportion)} of the {tokens} carry the watermark ({interval(result.interval)}), {p_value}"
+    carry = "at least " * (result.status == "lower_bound") + percent(result.proportion)
+    return f"{carry} of the {tokens} carry the watermark ({interval(result.interval)}), {p_value}"
 
 
 def found_in(total: TextEstimate) -> str:
