@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import sys
+from argparse import Namespace
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -17,10 +18,7 @@ def main() -> NoReturn:
     try:
         if unknown:
             raise InputError(f"unknown {_option_names(unknown)}; see wmprop {options.command} --help")
-        if not (options.model or getattr(options, "proxy", None)):
-            # Without a model all matrices are tiny, and BLAS's threads only spin.
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        sys.exit(_load(options.command).run(options))
+        sys.exit(_load(options).run(options))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
         sys.exit(141)
@@ -32,11 +30,16 @@ def main() -> NoReturn:
         sys.exit(130)
 
 
-def _load(command: str) -> ModuleType:
-    """Imports make many objects and no garbage. Searching them, now and at exit, would take a fifth of a short run."""
+def _load(options: Namespace) -> ModuleType:
+    """The command's module. Two savings take a third off a short run, in a process of its own that loads no model."""
+    name = f"wmprop.cli.{options.command}"
+    if "numpy" in sys.modules or options.model or getattr(options, "proxy", None):
+        return import_module(name)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # all matrices are tiny, and more threads only spin
+    # Imports make many objects and no garbage, so searching them, now and at exit, is wasted.
     gc.disable()
     try:
-        return import_module(f"wmprop.cli.{command}")
+        return import_module(name)
     finally:
         gc.freeze()
         gc.enable()
