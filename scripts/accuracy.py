@@ -12,7 +12,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(pivots.opt, pivots.wiser),
-        *(texts.chat, texts.chat_proxy, texts.answers, texts.vllm, texts.synthid),
+        *(texts.chat, texts.chat_proxy, texts.answers),
         *(detection.human, detection.human_proxy, detection.power),
     )
 }

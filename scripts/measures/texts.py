@@ -10,10 +10,7 @@ from tabulate import tabulate
 
 import wmprop
 from wmprop import TextEstimator, Watermark
-from wmprop.documents.files import read_texts
 from wmprop.documents.readings import tokenize
-from wmprop.generation.requests import Sampling
-from wmprop.hub import load_tokenizer
 
 GPT2, PROXY, SEED = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", 2027
 Hybrid = tuple[str, list[list[int]]]
@@ -101,24 +98,3 @@ def answers(data: Path) -> None:
     rows["qwen7b, reference from qwen1.5b"] = judge(chat_estimator(data, "qwen", reference=reference), whole["qwen7b"])
     proxied = chat_estimator(data, "qwen", proxy=PROXY)
     show(rows | {"qwen7b-code, with the proxy": judge(proxied, whole["qwen7b-code"])})
-
-
-def vllm(data: Path) -> None:
-    (found,) = records(data / "vllm_hybrid.jsonl").values()
-    show({"vllm": judge(TextEstimator(GPT2, key=42), _hybrids(found))})
-
-
-def synthid(data: Path) -> None:
-    rng, tokenizer = np.random.default_rng(SEED), load_tokenizer(GPT2)
-    watermark = Watermark.from_engine({"ngram_len": 5, "keys": rng.integers(1000, size=30).tolist()}, device="cpu")
-    humans = [tokenizer.encode(text).ids for text in read_texts(data / "c4_sample.jsonl")]
-    humans = [tokens for tokens in humans if len(tokens) >= 200][:48]
-    scorer: Any = watermark.scheme
-    prompts = [np.array(tokens[:40]) for tokens in humans]
-    written = scorer.write(GPT2, watermark.key, 4, prompts, 160, Sampling(1.0, 50), SEED)
-    hybrids = []
-    for own, tokens in zip(written[24:], humans[24:], strict=True):
-        before, span, after = map(tokenizer.decode, (tokens[:40], own[: rng.integers(60, 160)].tolist(), tokens[40:]))
-        hybrids.append((before + span + after, [[len(before), len(before + span)]]))
-    references = {"no reference": None, "24 other texts": watermark.score(written[:24])}
-    show({name: judge(TextEstimator(tokenizer, watermark, reference=one), hybrids) for name, one in references.items()})

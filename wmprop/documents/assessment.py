@@ -23,7 +23,7 @@ from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.scoring import Watermark
 
 NOT_FOUND = "no watermark found under these settings"
-NOTHING = TextEstimate(0.0, (0.0, 1.0), 1.0, 0, "too_short", f"{NOT_FOUND}: too little text to tell")
+NOTHING = TextEstimate(0.0, p_value=1.0, status="too_short", message=f"{NOT_FOUND}: too little text to tell")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,9 @@ class Assessor:
         result = _result(estimate)
         if result.status == "not_found" and self.proxy and document.significance.tally.too_predictable():
             message = f"{NOT_FOUND}: the text is too predictable to tell, as a watermark would leave little trace in it"
-            return replace(result, status="too_predictable", message=message, interval=(0, 1), passage_interval=(0, 1))
+            return replace(
+                result, status="too_predictable", message=message, interval=(0.0, 1.0), passage_interval=(0.0, 1.0)
+            )
         if not result.found:
             return result
         offsets, probabilities = scored.offsets, document.findings.in_passage.astype(np.float32)
@@ -168,19 +170,13 @@ class Assessor:
 
 
 def _result(estimate: Estimate) -> TextEstimate:
-    p_value, count = estimate.p_value, estimate.scored_tokens
-    if count < constants.LEAST_SCORED:
-        return replace(NOTHING, p_value=p_value, scored_tokens=count)
-    assert estimate.interval and estimate.passage_interval and estimate.passage_share is not None
-    if p_value > constants.FOUND_BELOW:
-        interval, passage_interval = (0.0, estimate.interval[1]), (0.0, estimate.passage_interval[1])
-        return TextEstimate(0.0, interval, p_value, count, "not_found", NOT_FOUND, 0.0, passage_interval)
-    return TextEstimate(
-        *(estimate.proportion, estimate.interval, p_value, count, estimate.status, estimate.message),
-        passage_share=estimate.passage_share,
-        passage_interval=estimate.passage_interval,
-        documents_found=1,
-    )
+    if estimate.scored_tokens < constants.LEAST_SCORED:
+        return replace(NOTHING, p_value=estimate.p_value, scored_tokens=estimate.scored_tokens)
+    result = TextEstimate(**vars(estimate))
+    if result.p_value <= constants.FOUND_BELOW:
+        return replace(result, documents_found=1)
+    result = replace(result, interval=(0.0, result.interval[1]), passage_interval=(0.0, result.passage_interval[1]))
+    return replace(result, proportion=0.0, passage_share=0.0, status="not_found", message=NOT_FOUND)
 
 
 def _runs(probabilities: np.ndarray) -> list[list[int]]:

@@ -5,24 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from wmprop.estimation.results import Estimate
+
 IN_JSON = (
     "passage_share passage_interval proportion interval p_value scored_tokens spans unassessed unit reading keying "
     "status message"
 )
 
 
-@dataclass(frozen=True, eq=False)
-class TextEstimate:
-    proportion: float
-    """The share of the scored tokens that carry the watermark."""
-    interval: tuple[float, float]
-    p_value: float
-    scored_tokens: int
-    status: str
-    """"ok", "not_found", "too_short", "too_predictable", "lower_bound" or "poor_fit"."""
-    message: str
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextEstimate(Estimate):
+    """An estimate that always has both shares and their intervals, and says where in the text the passages lie."""
+
+    interval: tuple[float, float] = (0.0, 1.0)
     passage_share: float = 0.0
-    """The share of the characters that lie in watermarked passages."""
     passage_interval: tuple[float, float] = (0.0, 1.0)
     documents: int = 1
     documents_found: int = 0
@@ -30,7 +26,7 @@ class TextEstimate:
     spans: list[tuple[int, int]] = field(default_factory=list)
     """Start and end, in characters of the text as it was given."""
     token_starts: np.ndarray = field(default_factory=lambda: np.empty(0, int), repr=False)
-    probabilities: np.ndarray | None = field(default=None, repr=False)
+    probabilities: np.ndarray | None = field(default=None, repr=False)  # type: ignore[assignment]
     """Each token's chance of lying in a watermarked passage."""
     unassessed: list[tuple[int, int]] = field(default_factory=list)
     """Like `spans`, the parts about which nothing can be said."""

@@ -5,7 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-Status = Literal["ok", "lower_bound", "poor_fit", "unidentified", "declined"]
+# The last three are given to texts only.
+Status = Literal[
+    "ok", "lower_bound", "poor_fit", "unidentified", "declined", "not_found", "too_short", "too_predictable"
+]
 
 
 @dataclass(frozen=True, eq=False)

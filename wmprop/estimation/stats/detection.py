@@ -14,9 +14,7 @@ from wmprop.estimation.likelihoods import Likelihood
 from wmprop.estimation.predictability import built_in
 from wmprop.estimation.stats.phrases import distinct
 from wmprop.watermark.pivots import Pivots
-
-# Layers that are looked up in a table are given only if it has this many entries, as transformers' has by default.
-LEAST_TABLE = 2**16
+from wmprop.watermark.schemes.base import LEAST_LAYERED_TABLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +82,7 @@ class Tally:
         observed = sum(float((test.scores * counts).sum()) for test, counts in self.counts.items())
         # All tokens share a finite table's error, so its part of the variance grows with their number squared.
         tabled = sum(counts.sum() for test, counts in self.counts.items() if test.likelihood.from_table)
-        return _saddlepoint(observed, terms, 1 + tabled / LEAST_TABLE)
+        return _saddlepoint(observed, terms, 1 + tabled / LEAST_LAYERED_TABLE)
 
     def too_predictable(self) -> bool:
         """Whether a chat model's watermark would leave little evidence in these tokens, and less than usual."""

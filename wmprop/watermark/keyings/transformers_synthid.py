@@ -10,10 +10,7 @@ from wmprop.checks import InputError, integer
 from wmprop.watermark.keyings import sampling_table
 from wmprop.watermark.keyings.base import Tournament, hash_rows
 from wmprop.watermark.keyings.transformers_base import TransformersKeying
-from wmprop.watermark.schemes.base import Scheme, pack_layers
-
-# The layers of a smaller table are too far from independent to be weighed one by one.
-LEAST_LAYERED_TABLE = 2**16
+from wmprop.watermark.schemes.base import LEAST_LAYERED_TABLE, Scheme, pack_layers
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+# Layers that are looked up in a table count as independent only if it has this many entries.
+LEAST_LAYERED_TABLE = 2**16
+
 
 @dataclass(frozen=True)
 class Scorer(ABC):
