@@ -104,7 +104,9 @@ SOURCES = (
     Source(CHAT_360M, 0.8, top_p=0.95, tasks="code"),
     Source(BASE_360M, like_large=True),
     Source("synthetic", prior=0.25, dominance=0.05),
-    Source("synthetic", prior=0.25, dominance=0.35),
+    Source("synthetic", prior=0.15, dominance=0.35),
+    Source("synthetic", prior=0.15, dominance=0.6),
+    Source("synthetic", prior=0.15, dominance=0.9),
 )
 
 

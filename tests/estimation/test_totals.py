@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import share, synthetic
 
 import wmprop
 
@@ -42,6 +43,18 @@ def test_intervals_hold_the_truth(entropy, layout, with_reference):
     assert holds(total.passage_interval, passages.mean())
     if entropy == BASE:
         assert max(np.ptp(total.interval), np.ptp(total.passage_interval)) < (0.1 if with_reference else 0.3)
+
+
+@pytest.mark.parametrize("method", ["gumbel", "inverse", "synthid"])
+@pytest.mark.parametrize("dominance", [0.3, 0.9])
+def test_they_hold_it_too_in_text_that_has_no_certain_token(method, dominance):
+    pivots, marks = synthetic(method, 0.8, documents=24, dominance=dominance)
+    truths = [own[scored].mean() for own, scored in zip(marks, pivots.scored, strict=True)]
+    assert holds(wmprop.estimate(pivots).interval, share(pivots, marks))
+    assert (
+        np.mean([holds(one.interval, truth) for one, truth in zip(wmprop.estimate_each(pivots), truths, strict=True)])
+        >= 0.85
+    )
 
 
 def test_where_nothing_is_found_only_a_reference_gives_an_upper_bound():

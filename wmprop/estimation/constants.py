@@ -163,6 +163,9 @@ SLACK_TOKENS = 2
 # text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids.
 TAIL, CAUTION = 0.025, 1.2
 PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
+# Without a reference the proportion's interval also reaches down to INI's lower bound, from the pivots below the first
+# of these, but no further than the second times the estimate.
+LOW_PIVOTS, SURELY_MARKED = 0.2, 0.7
 
 # --- Totals ---
 

@@ -160,10 +160,22 @@ def concluded(evidence: Findings | Total, log_p_value: float) -> Estimate:
         passages = (0.0, (0.0, 1.0)) if total.size else (None, None)
         return Estimate(0.0, (0.0, 1.0), p_value=p_value, passage_share=passages[0], passage_interval=passages[1])
     result = replace(evidence.estimate(), p_value=p_value)
-    if known or len(total.counts) > 2:
+    if known:
         return result
-    # With two outcomes, few strongly marked tokens look just like many weakly marked ones.
-    bound = Ini(total.model.likelihood.null[0]).from_counts(*total.counts / total.duplication.factor)
-    return replace(
-        result, proportion=bound.proportion, interval=bound.interval, status=bound.status, message=bound.message
-    )
+    bound = _lower_bound(total)
+    assert result.interval and bound.interval
+    if len(total.counts) == 2:  # few strongly marked tokens then look just like many weakly marked ones
+        return replace(
+            result, proportion=bound.proportion, interval=bound.interval, status=bound.status, message=bound.message
+        )
+    # Some low pivots were taken for marked tokens that were certain. This text may have fewer than any candidate.
+    low = min(result.interval[0], max(bound.interval[0], constants.SURELY_MARKED * result.proportion))
+    return replace(result, interval=(low, result.interval[1]))
+
+
+def _lower_bound(total: Total) -> Estimate:
+    """INI's, which assumes nothing of the text."""
+    edges = total.model.likelihood.edges
+    last = int(np.abs(edges[1:-1] - constants.LOW_PIVOTS).argmin()) + 1
+    below, above = (part.sum() / total.duplication.factor for part in np.split(total.counts, [last]))
+    return Ini(float(edges[last])).from_counts(below, above)
