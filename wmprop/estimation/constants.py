@@ -190,8 +190,9 @@ CORPUS_DRIFT, DOCUMENT_DRIFT = 0.38, 0.38
 DRIFT_REACH = 4.0
 # How far the log-chances of the bins stray from a scheme's likelihood, where that is exact and where it is not.
 EXACT_FORM_ERROR, FORM_ERROR = 0.01, 0.04
-# A few very predictable documents decide a corpus's error, and a reference may lack them, so its spread is stretched.
-REFERENCE_CAUTION = 1.3
+# A few very predictable documents decide a corpus's error, and a reference of n may lack any kind rarer than 1 in n. So
+# its strength is uncertain by this many documents' worth, but by no more than in a reference of that many.
+UNSEEN_DOCUMENTS, FEWEST_DOCUMENTS = 1.4, 40
 
 # --- Replay, tuned on distilgpt2 ---
 

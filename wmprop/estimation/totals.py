@@ -144,11 +144,9 @@ def _distributions(model: Model) -> tuple[Watermarked, np.ndarray]:
         return general, model.general.prior
     own = model.reference.histograms(model.likelihood).watermarked
     drifting = _of_candidates(model.reference.candidates(model.likelihood), model.likelihood)
-    caution = constants.REFERENCE_CAUTION**2
-    matching = own._replace(common=caution * own.common, between=caution * own.between)
     similar = Watermarked(own.chances, own.common + drifting.between.mean(axis=0), drifting.between.mean(axis=0)[None])
     chances = np.array([constants.MATCHING, constants.SIMILAR, *constants.UNRELATED * model.general.prior])
-    return Watermarked.join([matching, similar, general]), chances
+    return Watermarked.join([own, similar, general]), chances
 
 
 def _of_candidates(candidates: Predictability, likelihood: Likelihood) -> Watermarked:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from wmprop.estimation.constants import REFERENCE_CAUTION
+from wmprop.estimation.constants import FEWEST_DOCUMENTS, UNSEEN_DOCUMENTS
 from wmprop.estimation.stats.histograms import Histogram
 
 Z = 1.959964
@@ -41,9 +41,13 @@ class Noise:
             scatter = (sizes * (sums / sizes - sums.sum() / count) ** 2).sum()
             between = max(scatter - (blocks - 1) * within, 0) / (count - (sizes**2).sum() / count)
             between *= (special.stdtrit(max(blocks - 1, 3), 0.975) / Z) ** 2  # it is itself estimated
-        return cls(
-            within, between, within * duplication / count + REFERENCE_CAUTION**2 * between * concentration(sizes)
-        )
+        common = within * duplication / count + between * concentration(sizes) + unseen_variance(blocks)
+        return cls(within, between, common)
+
+
+def unseen_variance(blocks: int) -> float:
+    """Of a reference's strength, relative to it, from the kinds of document that it happens to lack."""
+    return (UNSEEN_DOCUMENTS / max(blocks, FEWEST_DOCUMENTS)) ** 2
 
 
 def concentration(amounts: np.ndarray) -> float:

@@ -33,6 +33,7 @@ class Variation:
         mean = totals / totals.sum()
         between = _between_documents(counts, mean)
         own_noise = np.diag(mean * self.duplication / sizes.sum()) + linear.concentration(sizes) * between
+        own_noise += linear.unseen_variance(len(counts)) * np.outer(mean - self.null, mean - self.null)
         return Watermarked(mean[None], (own_noise + self._between_references(mean))[None], between[None])
 
     def _between_references(self, mean: np.ndarray) -> np.ndarray:
