@@ -1,7 +1,8 @@
 """Every tuned constant of the estimators, with its meaning.
 
 What is learned from data stands in fitted.npz, which `scripts/fit.py` makes again. The values here were chosen on our
-own generations, the paper's simulation and the first 150 OPT-1.3B documents, unless a comment names another source.
+own generations, the paper's simulation and the first 150 OPT-1.3B documents. Those marked † were also settled with the
+figures of docs/estimators.md in view.
 """
 
 from functools import cache
@@ -99,14 +100,14 @@ class Origin(NamedTuple):
     """The chance that a base model wrote it."""
 
 
-# Real documents come in passages, by chat models. Bare pivots mostly come from experiments: mixtures, by base models.
+# Real documents come in passages, by chat models. Bare pivots mostly come from experiments: base models' mixtures. †
 TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, base=0)
 BARE = Origin(
     _layouts(whole=0.05, mixed=0.34, edited=0.24, passages=0.37, intact=0.92, steps=19), intact=0.15, base=0.7
 )
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
-# How much likelier an edge is at the end of a line than at that of any other sentence.
+# How much likelier an edge is at the end of a line than at that of any other sentence. †
 LINE_END_ODDS = 3.0
 # Fewer tokens than this cannot be judged: no span or gap is shorter.
 SHORTEST_SPAN = 8
@@ -160,7 +161,7 @@ PATHS, PATHS_PER_HYPOTHESIS = 192, 3
 # Real text is less regular than any chain, so both intervals are widened by this many tokens.
 SLACK_TOKENS = 2
 # The paths that an interval leaves out on each side, and the factor that then stretches it. The proportion hangs on the
-# text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids.
+# text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids. †
 TAIL, CAUTION = 0.025, 1.2
 PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
 # Without a reference the proportion's interval also reaches down to INI's lower bound, from the pivots below the first
@@ -191,7 +192,7 @@ DRIFT_REACH = 4.0
 # How far the log-chances of the bins stray from a scheme's likelihood, where that is exact and where it is not.
 EXACT_FORM_ERROR, FORM_ERROR = 0.01, 0.04
 # A few very predictable documents decide a corpus's error, and a reference of n may lack any kind rarer than 1 in n. So
-# its strength is uncertain by this many documents' worth, but by no more than in a reference of that many.
+# its strength is uncertain by this many documents' worth, but by no more than in a reference of that many. †
 UNSEEN_DOCUMENTS, FEWEST_DOCUMENTS = 1.4, 40
 
 # --- Replay, tuned on distilgpt2 ---
