@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Discriminator, Field, StrictBool, Tag
 
 from sweeps.config.models import Model, PretrainedModel, SyntheticModel
+from sweeps.config.prompts import Prompts, SampledPrompts
 from sweeps.config.schema import Config, Count, Number, Settings, Share, Whole, as_list
 from sweeps.config.values import Keyed, Plugin
 from wmprop.edits.base import Edit
@@ -53,36 +54,6 @@ ModelSettings = Annotated[
     Annotated[SyntheticSettings, Tag("simulated")] | Annotated[PretrainedSettings, Tag("pretrained")],
     Discriminator(_kind_of_model),
 ]
-PromptLength = Annotated[Count, Field(ge=2)]
-
-
-class SampledPrompts(Settings):
-    source: Literal["sampled"] = "sampled"
-    length: PromptLength = 24
-
-
-class FilePrompts(Settings):
-    source: Literal["file"]
-    path: str
-    column: str = "text"
-    length: PromptLength = 50
-
-    @property
-    def origin(self) -> str:
-        return self.path
-
-
-class HubPrompts(Settings):
-    source: Literal["hub"]
-    dataset: str
-    subset: str | None = None
-    split: str = "train"
-    column: str = "text"
-    length: PromptLength = 50
-
-    @property
-    def origin(self) -> str:
-        return self.dataset
 
 
 OF_GENERATION = ("model", "prompts", "temperature", "top_k", "top_p")
@@ -114,7 +85,6 @@ class BinaryCorpus(Settings):
     mu: Share = 0.9
 
 
-Prompts = Annotated[SampledPrompts | FilePrompts | HubPrompts, Field(discriminator="source")]
 Corpus = Annotated[GeneratedCorpus | FileCorpus | BinaryCorpus, Field(discriminator="source")]
 Temperature = Annotated[Number, Field(ge=0.001, le=1000)]
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sweeps.config.cell import Cell, GeneratedCorpus, SampledPrompts
+from sweeps.config.cell import Cell, GeneratedCorpus
 from sweeps.config.models import Model
+from sweeps.config.prompts import SampledPrompts
 from sweeps.config.values import Plugin
 from sweeps.stages.base import Given, Result, Stage, Text
 from sweeps.stages.generate import plan_generation

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sweeps.config.cell import Cell, FilePrompts, HubPrompts, Role, SampledPrompts
+from sweeps.config.cell import Cell, Role
+from sweeps.config.prompts import FilePrompts, HubPrompts, SampledPrompts
 from sweeps.stages.base import Given, Result, Stage
 from sweeps.stages.inputs import plan_input
 from sweeps.stages.planner import Planner
