@@ -76,7 +76,7 @@ def opt(data: Path) -> None:
                 for level, (results, truths) in answers.items():
                     for group in [case, "all ε"] if case in shares else [case]:
                         so_far = found.setdefault((group, level, label), ([], []))
-                        so_far[0].extend(replace(result, probabilities=None) for result in results)
+                        so_far[0].extend(replace(result, probabilities=None, in_passage=None) for result in results)
                         so_far[1].extend(truths)
     for (group, level, label), pair in found.items():
         error, coverage, width = summarise(*pair)

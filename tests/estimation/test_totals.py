@@ -88,3 +88,12 @@ def test_the_total_learns_from_the_clear_documents_that_the_others_have_no_water
     marks = np.repeat(np.arange(200)[:, None] % 20 == 0, 300, axis=1)
     low, high = wmprop.estimate(pivots_of(marks, BASE, rng)).passage_interval
     assert 0.035 < low <= 0.05 <= high < 0.07
+
+
+def test_a_token_that_lost_its_mark_still_lies_in_its_passage():
+    rng = np.random.default_rng(0)
+    marks = (np.arange(600) >= 300) & (np.arange(600) // 5 % 4 > 0)
+    result = wmprop.estimate([*pivots_of(np.array([marks] * 2), BASE, rng), []])
+    assert [len(one) for one in result.in_passage] == [600, 600, 0]
+    assert result.in_passage[0][:280].mean() < 0.1 < 0.95 < result.in_passage[0][320:].mean()
+    assert result.probabilities[0][320:].mean() < 0.9

@@ -105,7 +105,7 @@ class Assessor:
         self.documents, self._found = self.documents + 1, self._found + result.found
         self._scored_tokens += result.scored_tokens
         self._least_p_value = min(self._least_p_value, result.p_value)
-        self._latest = replace(result, spans=[], token_starts=np.empty(0, int), probabilities=None)
+        self._latest = replace(result, spans=[], token_starts=np.empty(0, int), probabilities=None, in_passage=None)
         return result, best.scored
 
     def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
@@ -139,7 +139,9 @@ class Assessor:
             return result
         offsets, probabilities = scored.offsets, document.findings.in_passage.astype(np.float32)
         spans = [(int(offsets[first, 0]), int(offsets[last - 1, 1])) for first, last in _runs(probabilities)]
-        result = replace(result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities)
+        result = replace(
+            result, spans=spans, token_starts=offsets[:, 0], probabilities=probabilities, in_passage=[probabilities]
+        )
         return self._replayed(scored, result) if self.model else result
 
     def _replayed(self, scored: ScoredText, result: TextEstimate) -> TextEstimate:

@@ -31,6 +31,8 @@ class Estimate:
     """The share of the text that lies in watermarked passages: of its characters or, of bare pivots, its positions."""
     passage_interval: tuple[float, float] | None = None
     details: dict[str, float] = field(default_factory=dict)
+    in_passage: list[np.ndarray] | None = field(default=None, repr=False)
+    """Like `probabilities`, of lying in a watermarked passage, where a token may also have lost its mark."""
 
     @classmethod
     def declined(cls, reason: str) -> "Estimate":

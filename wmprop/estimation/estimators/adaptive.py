@@ -43,20 +43,27 @@ def _of_document(pivots: Pivots, reference: Reference | None, examined: Document
 
     def conclude() -> Estimate:
         document = examined or Document(pivots, reference, independent=distinct(pivots))
-        result = concluded(document.findings, document.log_p_value)
-        return replace(result, probabilities=[document.findings.marked.astype(float)])
+        findings = document.findings
+        result = concluded(findings, document.log_p_value)
+        return replace(
+            result, probabilities=[findings.marked.astype(float)], in_passage=[findings.in_passage.astype(float)]
+        )
 
     return pivots.memo((Adaptive, reference), conclude)
 
 
 def _of_corpus(pivots: Pivots, reference: Reference | None) -> Estimate:
-    total, significance, probabilities = Total(Model.of(pivots, reference)), Significance(), []
+    total, significance = Total(Model.of(pivots, reference)), Significance()
+    marked, in_passage = [], []
     for index, independent in enumerate(ragged.split(distinct(pivots), pivots.offsets)):
         if not (own := pivots[index]).scored_tokens:
-            probabilities.append(np.zeros(len(own.flat)))
+            marked.append(np.zeros(len(own.flat)))
+            in_passage.append(np.zeros(len(own.flat)))
             continue
         document = Document(own, reference, independent=distinct(own))
-        probabilities += _of_document(own, reference, document).probabilities or []
+        alone = _of_document(own, reference, document)
+        marked += alone.probabilities or []
+        in_passage += alone.in_passage or []
         significance.add(document.tally(independent), document.significance.log_evidence)
         total.add(document.findings.total)
-    return replace(concluded(total, significance.log_p_value()), probabilities=probabilities)
+    return replace(concluded(total, significance.log_p_value()), probabilities=marked, in_passage=in_passage)
