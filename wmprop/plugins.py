@@ -10,12 +10,14 @@ from wmprop.checks import InputError, choice
 
 PACKAGES = {"method": "wmprop.watermark.schemes", "edit": "wmprop.edits", "estimator": "wmprop.estimation.estimators"}
 BASES = {"method": "Scheme", "edit": "Edit", "estimator": "Estimator"}
+SHARED = ("base", "alignment")
+"""The files of those packages that serve the built-ins, and are none."""
 
 
 @cache
 def names(kind: str) -> list[str]:
     modules = pkgutil.iter_modules(import_module(PACKAGES[kind]).__path__)
-    return sorted(module.name for module in modules if module.name != "base")
+    return sorted(module.name for module in modules if module.name not in SHARED)
 
 
 def base_of(kind: str) -> type:

@@ -17,7 +17,8 @@ from sweeps.stages.planner import Planner
 from wmprop import ragged, seeds
 from wmprop.checks import InputError
 from wmprop.documents.files import read_texts
-from wmprop.edits.base import Edit, intact
+from wmprop.edits.alignment import intact
+from wmprop.edits.base import Edit
 
 MAX_FILLER_TOKENS = 5_000_000
 
@@ -54,7 +55,7 @@ class ApplyEdit(Stage):
             origins.append(new_origins)
         if given.truth(self.text) is None:
             return Result.of_text(edited)
-        documents = zip(originals, given.documents(self.text, "watermarked"), edited, origins, strict=True)
+        documents = zip(originals, given.documents(self.text, "watermarked"), edited, strict=True)
         return Result.of_text(edited, [intact(*document, self.context_width) for document in documents])
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import wmprop
 from wmprop import plugins
-from wmprop.edits.base import FOREIGN, intact
+from wmprop.edits.alignment import intact
+from wmprop.edits.base import FOREIGN
 
 
 @pytest.mark.parametrize("name", plugins.names("edit"))
@@ -18,7 +19,7 @@ def test_the_truth_marks_the_pivots_that_survive(name, seed, length, rate, width
     edited, origins = plugins.build("edit", name, {}).apply(tokens, rate, rng, 2**30)
     assert np.array_equal(edited[origins != FOREIGN], tokens[origins[origins != FOREIGN]])
     before, after = (wmprop.score(text, key=1, context_width=width).flat for text in (tokens, edited))
-    assert np.array_equal(intact(tokens, watermarked, edited, origins, width), np.isin(after, before[watermarked]))
+    assert np.array_equal(intact(tokens, watermarked, edited, width), np.isin(after, before[watermarked]))
 
 
 @pytest.mark.parametrize(
@@ -33,8 +34,8 @@ def test_the_rate_is_exact(name, length, foreign):
 def test_a_substitution_destroys_one_pivot_more_than_a_deletion():
     tokens, marks = np.arange(40), np.ones(40, bool)
     substituted = np.where(tokens == 20, FOREIGN, tokens)
-    assert (~intact(tokens, marks, np.abs(substituted), substituted, 4)[4:]).sum() == 5
-    assert (~intact(tokens, marks, np.delete(tokens, 20), np.delete(tokens, 20), 4)[4:]).sum() == 4
+    assert (~intact(tokens, marks, np.abs(substituted), 4)[4:]).sum() == 5
+    assert (~intact(tokens, marks, np.delete(tokens, 20), 4)[4:]).sum() == 4
 
 
 def test_splice_pastes_the_filler_in_spans_of_the_asked_length():

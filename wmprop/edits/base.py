@@ -1,21 +1,29 @@
-"""What an edit provides, and the truth that follows from any edit. An edit's dataclass fields are its options."""
+"""What an edit provides. An edit's dataclass fields are its options."""
 
-from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 FOREIGN = -1
 
 
-class Edit(ABC):
+class Edit:
+    """A subclass defines `rewrite`, which sees text, or `origins`, which moves tokens."""
+
     needs_filler: ClassVar[bool] = False
     """Whether `apply` must be given real unwatermarked text; otherwise the filler is random tokens."""
 
-    @abstractmethod
+    @property
+    def of_text(self) -> bool:
+        return type(self).rewrite is not Edit.rewrite
+
+    def rewrite(self, text: str, rate: float, rng: np.random.Generator) -> str:
+        """The text after a share `rate` of it is edited."""
+        raise NotImplementedError
+
     def origins(self, length: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """After `count` tokens are edited: each position's index in the original, or FOREIGN."""
+        raise NotImplementedError
 
     def apply(
         self,
@@ -34,19 +42,3 @@ class Edit(ABC):
         needed = int(foreign.sum())
         edited[foreign] = rng.integers(vocabulary, size=needed) if filler is None else filler[:needed]
         return edited, origins
-
-
-def intact(
-    original: np.ndarray, watermarked: np.ndarray, edited: np.ndarray, origins: np.ndarray, width: int
-) -> np.ndarray:
-    """The positions that hold a watermarked token after the context that it was drawn with."""
-    result = np.zeros(len(edited), bool)
-    # A substitute that happens to equal the token it replaces has changed nothing.
-    if len(edited) == len(original):
-        origins = np.where(origins == FOREIGN, np.arange(len(edited)), origins)
-    positions = np.flatnonzero(origins[width:] >= width) + width
-    if len(positions):
-        before = sliding_window_view(original, width + 1)[origins[positions] - width]
-        after = sliding_window_view(edited, width + 1)[positions - width]
-        result[positions] = watermarked[origins[positions]] & (before == after).all(axis=1)
-    return result
