@@ -28,6 +28,11 @@ class Result:
         arrays = {"tokens": np.concatenate(documents).astype(np.int32), "offsets": ragged.offsets_of(documents)}
         return cls(arrays if watermarked is None else arrays | {"watermarked": np.concatenate(list(watermarked))})
 
+    @classmethod
+    def of_strings(cls, texts: Iterable[str]) -> Self:
+        encoded = [text.encode() for text in texts]
+        return cls({"text": np.frombuffer(b"".join(encoded), np.uint8), "text_offsets": ragged.offsets_of(encoded)})
+
 
 @dataclass(frozen=True)
 class Given:
@@ -42,6 +47,10 @@ class Given:
     def documents(self, text: Iterable["Stage"], name: str = "tokens") -> list[np.ndarray]:
         parts = (self[part].arrays for part in text)
         return [document for arrays in parts for document in ragged.split(arrays[name], arrays["offsets"])]
+
+    def strings(self, written: Iterable["Stage"]) -> list[str]:
+        parts = (self[part].arrays for part in written)
+        return [one.tobytes().decode() for part in parts for one in ragged.split(part["text"], part["text_offsets"])]
 
     def truth(self, text: Sequence["Stage"]) -> np.ndarray | None:
         """For each position, whether it holds a watermarked token. None where an outside corpus does not say."""
@@ -150,7 +159,13 @@ class Text:
     """A corpus as the plan knows it."""
 
     parts: tuple[Stage, ...]
-    """Each gives `offsets`, `tokens` unless the corpus is pivots, and `watermarked` if the truth is known."""
+    """Each gives `offsets`, `tokens` unless the corpus is pivots, and `watermarked` if the truth is known. Where some
+    tokens lie outside the passage that the rest are, as pasted ones do, `passage` is false for them."""
     vocabulary: int | None = None
     pivots: Stage | None = None
     """Set where the corpus is pivots, and so needs no scoring."""
+    written: tuple[Stage, ...] = ()
+    """After an edit of text: the stages whose strings take the place of `parts`."""
+    tokenizer: Stage | None = None
+    is_passage: bool | None = None
+    """Whether each document is a watermarked passage. None where that has no answer, as in a mixture of tokens."""

@@ -1,11 +1,14 @@
 """Where a cell's text comes from."""
 
+from dataclasses import replace
+
 from sweeps.config.cell import BinaryCorpus, Cell, FileCorpus, Role
 from sweeps.stages.base import Text
 from sweeps.stages.binary import plan_binary
 from sweeps.stages.generate import plan_generation
 from sweeps.stages.outside import plan_outside
 from sweeps.stages.planner import Planner
+from sweeps.stages.tokenizer import plan_tokenizer
 
 
 def plan_text(planner: Planner, cell: Cell, role: Role = "corpus") -> Text:
@@ -18,4 +21,6 @@ def plan_text(planner: Planner, cell: Cell, role: Role = "corpus") -> Text:
             assert text is not None
             return text
     epsilon = cell.epsilon if role == "corpus" and cell.mixing == "sampled" else 1.0
-    return plan_generation(planner, cell, role, epsilon)
+    text = plan_generation(planner, cell, role, epsilon)
+    is_passage = bool(epsilon) if epsilon in (0, 1) and cell.mixing == "sampled" else None
+    return replace(text, tokenizer=plan_tokenizer(planner, cell), is_passage=is_passage)
