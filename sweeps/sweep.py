@@ -50,7 +50,7 @@ def say(message: str) -> None:
 
 def run_sweep(grid: Grid) -> Ending:
     options = grid.options
-    destination, cache = Destination(options.tracking.uri, options.tracking.experiment), Cache(options.cache_dir)
+    destination, cache = Destination(**options.tracking.model_dump()), Cache(options.cache_dir)
     refuse_temporary(cache.folder, "cache_dir")
     exports = Path(options.export_references).expanduser().resolve() if options.export_references else None
     if exports:

@@ -3,9 +3,10 @@
 import os
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StrictBool, field_validator
+from pydantic import Field, StrictBool, field_validator
 
-from sweeps.config.schema import Count, Number, Settings, as_list
+from sweeps.config.figures import DEFAULT_FIGURES, FigureNames
+from sweeps.config.schema import Count, Number, Settings
 
 
 class ClusterOptions(Settings):
@@ -13,6 +14,7 @@ class ClusterOptions(Settings):
     gpus: Literal["auto"] | Annotated[Number, Field(ge=0)] = "auto"
     cpus: Count | None = None
     wait_seconds: Annotated[Number, Field(ge=0)] = 600
+    share_hub_token: StrictBool = False
 
     @field_validator("gpus")
     @classmethod
@@ -30,9 +32,7 @@ class ClusterOptions(Settings):
 class TrackingOptions(Settings):
     uri: str | None = None
     experiment: str = "wmprop"
-
-
-FigureName = Literal["error", "estimate", "documents", "cdf"]
+    artifacts: str | None = None
 
 
 class SweepOptions(Settings):
@@ -42,7 +42,8 @@ class SweepOptions(Settings):
     key_file: str | None = None
     export_references: str | None = None
     dry_run: StrictBool = False
-    figures: Annotated[list[FigureName], BeforeValidator(as_list)] = ["error", "estimate", "documents"]
+    figures: FigureNames = DEFAULT_FIGURES
+    x_axis: str | None = None
 
 
 OF_THE_SWEEP = tuple(SweepOptions.model_fields)
