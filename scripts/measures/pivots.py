@@ -15,6 +15,8 @@ PAPER_KEY = 15485863
 # The estimators were developed on the OPT-1.3B documents before this one.
 FIRST_UNSEEN = 150
 SPLITS, SEED = 24, 2027
+# The IoU in scripts/experiments.ipynb of subroy13/WISER.
+WISER_PUBLISHED = {"mistral7b": 0.880, "llama3_8b": 0.928, "gemma3_270m": 0.903}
 
 
 def pick(pivots: Pivots, documents: np.ndarray) -> Pivots:
@@ -85,14 +87,28 @@ def opt(data: Path) -> None:
     print(tabulate(sorted(rows, key=lambda row: row[0]), headers, "github", floatfmt=".3f"))
 
 
+def iou(chances: Any, truth: np.ndarray) -> float:
+    """The mean over the documents, of the tokens whose chance is above a half."""
+    flags = np.array(chances) > 0.5
+    return float(np.mean((flags & truth).sum(axis=1) / (flags | truth).sum(axis=1)))
+
+
 def wiser(data: Path) -> None:
-    arrays = dict(np.load(data / "wiser_gumbel.npz"))
-    truth = arrays.pop("watermarked")
-    for model, pivots in arrays.items():
-        marked = np.array([np.concatenate(one.probabilities or []) > 0.5 for one in wmprop.estimate_each(pivots)])
-        in_spans = np.zeros_like(marked)
-        for flags, values in zip(in_spans, pivots, strict=True):
+    arrays, rows = np.load(data / "wiser_gumbel.npz"), []
+    for model, published in WISER_PUBLISHED.items():
+        pivots, truth = arrays[model], arrays["watermarked"]
+        found = {"adaptive": np.zeros(pivots.shape)}
+        for flags, values in zip(found["adaptive"], pivots, strict=True):
             for start, end in wmprop.ScoreEstimator().estimate(values.tolist()).spans:
-                flags[start:end] = True
-        tokens, spans = (np.mean((one & truth).sum(axis=1) / (one | truth).sum(axis=1)) for one in (marked, in_spans))
-        print(f"{model}: IoU {tokens:.4f} of the tokens that are probably marked, and {spans:.4f} of the spans")
+                flags[start:end] = 1
+        for label, name, options in (
+            ("adaptive's marked tokens", "adaptive", {}),
+            ("winmax", "winmax", {}),
+            ("wiser, block_size=null", "wiser", {"block_size": None}),
+            ("wiser", "wiser", {}),
+        ):
+            found[label] = np.array(wmprop.estimate(pivots, None, name, **options).probabilities)
+        rows.append(
+            {"model": model} | {name: iou(one, truth) for name, one in found.items()} | {"published": published}
+        )
+    print(tabulate(rows, "keys", "github", floatfmt=".3f"))

@@ -19,7 +19,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def estimate(self, pivots: Pivots, reference: Reference | None) -> Estimate:
-        """Called with at least one scored position. A `p_value` given here is combined with the common test."""
+        """Called with at least one scored position. Where it gives no `p_value`, the common test does."""
 
     def paper_choices(self, pivots: Pivots) -> Sequence["Estimator"]:
         """The settings among which the paper picked the one with the least true error."""

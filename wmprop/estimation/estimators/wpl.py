@@ -107,7 +107,15 @@ class Wpl(Estimator):
         smoothed = pivots.memo(("wpl", kind), lambda: smooth(values if kind == "pivot" else surprise(values)))
         flags = np.zeros(len(pivots.flat))
         flags[pivots.flat_scored] = smoothed > (THRESHOLDS[kind][1] if self.threshold is None else self.threshold)
-        return Estimate(float(flags.sum() / len(values)), probabilities=ragged.split(flags, pivots.offsets))
+        # A position that is not scored lies in a passage if the next scored one does.
+        following = (np.cumsum(pivots.flat_scored) - pivots.flat_scored).clip(max=len(values) - 1)
+        inside = flags[pivots.flat_scored][following]
+        return Estimate(
+            float(flags.sum() / len(values)),
+            probabilities=ragged.split(flags, pivots.offsets),
+            passage_share=float(inside.mean()),
+            in_passage=ragged.split(inside, pivots.offsets),
+        )
 
     def paper_choices(self, pivots: Pivots) -> list[Estimator]:
         return [replace(self, threshold=threshold) for threshold in THRESHOLDS[self._kind(pivots)]]

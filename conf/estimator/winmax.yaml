@@ -1,0 +1,2 @@
+winmax:
+  alpha: 0.05
