@@ -47,10 +47,12 @@ def _add_generation(parser: argparse.ArgumentParser, count: int) -> None:
     group = parser.add_argument_group("generation")
     group.add_argument("--prompt", action="append", metavar="TEXT", help="may be repeated")
     group.add_argument("--prompts", metavar="FILE", help="one to a line, or JSON Lines or CSV with a text column")
+    group.add_argument("--count", type=int, default=count, help=f"documents, if no prompt is given ({count})")
+    group.add_argument("--chat", action="store_true", help="answer as a chat model; --prompts may hold `messages`")
     group.add_argument(
-        "--count", type=int, default=count, help=f"documents, if the model is to write its own prompts ({count})"
+        "--task", choices=["all", "essay", "question", "code"], help="chat, on built-in instructions of this kind"
     )
-    group.add_argument("--length", type=int, default=256, help="tokens in each document (256)")
+    group.add_argument("--length", type=int, default=256, help="tokens in each document; with --chat, the most (256)")
     group.add_argument("--temperature", type=float, default=1.0)
     group.add_argument("--top-k", type=int, default=0)
     group.add_argument("--top-p", type=float, default=1.0)

@@ -23,6 +23,8 @@ class Columns:
     text: str = "text"
     scores: str | None = None
     offsets: str = "offsets"
+    keeps_turns: bool = False
+    """Whether a chat gives its turns as they stand, for a model to answer, rather than the text of its answers."""
 
     @property
     def required(self) -> str:
@@ -47,6 +49,7 @@ class Record:
     """Of the text, in UTF-8."""
     scores: Any = None
     offsets: Any = None
+    turns: Any = None
 
     @property
     def name(self) -> str:
@@ -96,7 +99,7 @@ def from_fields(source: str, fields: Any, columns: Columns) -> Record:
     if not isinstance(fields, dict):
         fields = {"messages": fields} if is_chat(fields) else {}
     try:
-        record = _with_scores(source, fields, columns) if columns.scores else _with_text(source, fields, columns.text)
+        record = _with_scores(source, fields, columns) if columns.scores else _with_text(source, fields, columns)
     except UnreadableError as error:
         record = Record(source, error=str(error))
     id = next((value for name, value in fields.items() if same_name(name, "id") and value is not TWICE), None)
@@ -115,11 +118,12 @@ def _field(fields: dict[str, Any], wanted: str) -> Any:
     return found[0] if found else None
 
 
-def _with_text(source: str, fields: dict[str, Any], column: str) -> Record:
+def _with_text(source: str, fields: dict[str, Any], columns: Columns) -> Record:
+    column = columns.text
     if isinstance(text := _field(fields, column), str):
         return checked(source, text)
     if is_chat(turns := text or _field(fields, "messages")):
-        return checked(source, _answers(turns), extracted=True)
+        return Record(source, turns=turns) if columns.keeps_turns else checked(source, _answers(turns), extracted=True)
     if any(same_name(name, column) for name in fields):
         raise UnreadableError(EMPTY if text is None else f"its {column!r} is not text but {type(text).__name__}")
     raise UnreadableError(f"it has no text under {column!r} (--column); it has {list(fields)[:20]}")

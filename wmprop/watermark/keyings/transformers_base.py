@@ -30,8 +30,17 @@ class TransformersKeying(Keying):
         """transformers' `watermarking_config`."""
 
     def write(
-        self, name: str, key: Any, width: int, prompts: list[np.ndarray], length: int, sampling: Any, seed: int
+        self,
+        name: str,
+        key: Any,
+        width: int,
+        prompts: list[np.ndarray],
+        length: int,
+        sampling: Any,
+        seed: int,
+        ends: tuple[int, ...] = (),
     ) -> list[np.ndarray]:
+        """`length` tokens after each prompt, or those before the first of `ends`."""
         import torch
         from transformers import AutoModelForCausalLM
 
@@ -43,7 +52,8 @@ class TransformersKeying(Keying):
         size = BATCH if len({len(prompt) for prompt in prompts}) == 1 else 1
         for start in range(0, len(prompts), size):
             ids = torch.tensor(np.array(prompts[start : start + size]), device=self.device)
-            options = {"min_new_tokens": length, "max_new_tokens": length, "pad_token_id": 0, **vars(sampling)}
+            options = {"max_new_tokens": length, "pad_token_id": 0, **vars(sampling)}
+            options |= {"eos_token_id": list(ends)} if ends else {"min_new_tokens": length}
             written = model.generate(
                 ids,
                 attention_mask=torch.ones_like(ids),
@@ -52,4 +62,4 @@ class TransformersKeying(Keying):
                 **options,
             )
             documents += list(written[:, ids.shape[1] :].cpu().numpy())
-        return documents
+        return [tokens[np.cumsum(np.isin(tokens, ends)) == 0] for tokens in documents]
