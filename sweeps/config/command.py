@@ -10,8 +10,10 @@ from wmprop.checks import InputError
 
 
 def redact(text: str) -> str:
-    """Without the user names and passwords that addresses can hold."""
-    return re.sub(r"(?i)((?:password|pwd|token|secret)\w*=)[^&;\s'\"]+", r"\1", re.sub(r"://[^/\s]*@", "://", text))
+    """Without the passwords that addresses can hold. A database's user stays; a web address's may be a token."""
+    text = re.sub(r"(://[^:/\s]*):\S*@", r"\1@", text)  # a database's password may hold a slash
+    text = re.sub(r"(?i)(https?://)[^/\s]*@", r"\1", text)
+    return re.sub(r"(?i)((?:password|pwd|token|secret)(?!\w*=(?:true|false)\b)\w*=)[^&;\s'\"]+", r"\1", text)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def saved_config(grid: Grid, has_secret: bool) -> str:
         parts=[part.model_copy(update={"settings": without(part.settings, *shared)}) for part in parts],
     ).model_dump()
     options = grid.options.model_dump()
-    for section, key in (("tracking", "uri"), ("cluster", "address")):
+    for section, key in (("tracking", "uri"), ("tracking", "artifacts"), ("cluster", "address")):
         options[section][key] = options[section][key] and redact(options[section][key])
     # Users' modules may lie beside their configs.
     folders = [f"file://{folder}" for folder in grid.folders]

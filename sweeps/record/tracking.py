@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from sweeps import signals
-from sweeps.config.command import redact
 from sweeps.digests import digest
 from sweeps.record.destination import Destination  # it sets what MLflow reads on import
 from wmprop.checks import InputError
@@ -56,8 +55,7 @@ def _reaching(destination: Destination, verb: str = "record to") -> Iterator[Non
     except InputError:
         raise
     except Exception as error:  # each of MLflow's stores raises its own kinds
-        reason = redact(str(error)).splitlines()[0][:300] if str(error) else type(error).__name__
-        raise TrackingError(f"cannot {verb} {destination.shown}: {reason}") from None
+        raise TrackingError(f"cannot {verb} {destination.shown}: {destination.explain(error)}") from None
 
 
 class Tracker:
@@ -99,6 +97,7 @@ class Tracker:
                 f"the MLflow experiment {name!r} was deleted. Add tracking.experiment=NEW_NAME, or restore it with: "
                 f"MLFLOW_TRACKING_URI={self.destination.shown} mlflow experiments restore -x {experiment.experiment_id}"
             )
+        self.destination.check_artifacts(experiment.artifact_location)
         self.destination.follow_move(experiment.artifact_location)
         return experiment.experiment_id
 
@@ -216,7 +215,8 @@ def download(destination: Destination, run_id: str, names: list[str], folder: Pa
     if destination.database and not destination.database.exists():
         raise InputError(f"there is no MLflow store at {destination.database}; give the sweep's tracking_uri")
     with _reaching(destination, "read from"):
-        client = MlflowClient(destination.uri)
+        with destination.opening():
+            client = MlflowClient(destination.uri)
         try:
             run = client.get_run(run_id)
         except MlflowException as error:
