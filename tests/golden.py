@@ -31,10 +31,11 @@ TEXTS = [
     f"{SIMULATED} top_p=0.8 temperature=0.7",
     f"{MODELLED} model.name=gpt2-like,llama-like",
 ]
+TOKEN_EDITS = ("delete", "insert", "none", "splice", "substitute")
 EVERY_ESTIMATOR = "estimator=[ini,ind,opt,wpl,adaptive]"
 CELLS = [
     *(f"{SIMULATED} {EVERY_ESTIMATOR} method={method}" for method in plugins.names("method")),
-    *(f"{SIMULATED} estimator=opt edit={edit} edit_rate=0.1" for edit in plugins.names("edit")),
+    *(f"{SIMULATED} estimator=opt edit={edit} edit_rate=0.1" for edit in TOKEN_EDITS),
     f"{SIMULATED} {EVERY_ESTIMATOR} protocol=paper",
     f"{SIMULATED} mixing=pooled",
     f"{SIMULATED} corpus=binary mixing=pooled estimator=mle",

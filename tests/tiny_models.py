@@ -1,7 +1,8 @@
 """Real architectures with a few random weights."""
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 LLAMA = {"hidden_size": 48, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 12}
 SHAPES = {
@@ -32,3 +33,22 @@ def tiny(kind, vocabulary=300, seed=0):
     else:
         config = AutoConfig.for_model(kind, vocab_size=vocabulary, **common, **SHAPES[kind])
     return AutoModelForCausalLM.from_config(config).eval()
+
+
+END, END_OF_TURN = 2, 3
+TEMPLATE = (
+    "<s> {{ strftime_now('w%d') }} w4 w5 w6 w7 w8 w9 {% if enable_thinking is not false %}w10 {% endif %}"
+    "{% for turn in messages %}{% if turn.role == 'tool' %}{{ raise_exception('no tools') }}{% endif %}"
+    "{{ turn.role }} {{ turn.content }} <turn> {% endfor %}{% if add_generation_prompt %}assistant{% endif %}"
+)
+
+
+def save_chat_model(folder, kind="llama", template=TEMPLATE):
+    """Its words are w4 to w39. Its config knows END, and only its template knows END_OF_TURN."""
+    words = ["<unk>", "<s>", "</s>", "<turn>", *(f"w{number}" for number in range(4, 40)), "w01", "user", "assistant"]
+    tokenizer = Tokenizer(models.WordLevel({word: id for id, word in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.add_special_tokens(words[1:4])
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, chat_template=template).save_pretrained(folder)
+    tiny(kind, len(words)).save_pretrained(folder)
+    return folder

@@ -99,6 +99,16 @@ def _hash_folder(folder: Path) -> str:
     return digest.hexdigest()
 
 
+def check_chat_template(model: str, revision: str | None = None) -> None:
+    if not (config := _fetch_json(model, "tokenizer_config.json", revision)):
+        raise InputError(f"no tokenizer_config.json found for {model!r}: check the name or folder, and the hub's reach")
+    if not (config.get("chat_template") or _fetch(model, "chat_template.jinja", revision)):
+        raise InputError(
+            f"{model!r} has no chat template, so it cannot answer chat prompts: "
+            "take a model that was tuned on instructions, such as HuggingFaceTB/SmolLM2-135M-Instruct"
+        )
+
+
 def load_tokenizer(model: str, revision: str | None = None) -> Any:
     """A `tokenizers.Tokenizer` with the tokens that transformers would give it. It neither pads nor truncates."""
     from tokenizers import Tokenizer

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sweeps.config.cell import Cell, Role
 from sweeps.config.values import Keyed
 from sweeps.stages.base import Given, Result, Stage, Text
 from sweeps.stages.planner import Planner
-from sweeps.stages.prompts import plan_prompts
+from sweeps.stages.prompts import ends_of, plan_prompts
 from sweeps.stages.text_code import text_code
 from wmprop import ragged
 from wmprop.generation.loop import decode
@@ -27,6 +28,8 @@ class Generate(Stage):
     sampling: Sampling
     epsilon: float
     length: int
+    ends: tuple[int, ...] | None
+    """As `Request.ends`. With them, `length` is the most."""
     seed: int
     role: Role
     first: int
@@ -55,15 +58,17 @@ class Generate(Stage):
     def run_batch(cls, stages: Sequence[Self], given: Given) -> list[Result]:
         assert given.source is not None
         decoded = decode(given.source, [one for stage in stages for one in stage._requests(given)], stages[0].length)
-        ends = np.cumsum([stage.count for stage in stages])[:-1]
-        shards = zip(np.split(decoded.tokens, ends), np.split(decoded.watermarked, ends), strict=True)
-        return [Result.of_text(list(tokens), watermarked) for tokens, watermarked in shards]
+        documents, truths = decoded.documents, decoded.cut(decoded.watermarked)
+        shards = pairwise(np.cumsum([0, *(stage.count for stage in stages)]))
+        return [Result.of_text(documents[start:end], truths[start:end]) for start, end in shards]
 
     def _requests(self, given: Given) -> list[Request]:
         arrays = given[self.prompts].arrays
         prompts = ragged.split(arrays["tokens"], arrays["offsets"][self.first : self.first + self.count + 1])
         watermark = self.keyed.watermark if self.keyed else None
-        return requests_for(prompts, self.sampling, watermark, self.epsilon, self.seed, self.role, self.first)
+        return requests_for(
+            prompts, self.sampling, watermark, self.epsilon, self.seed, self.role, self.first, self.ends
+        )
 
 
 def plan_generation(planner: Planner, cell: Cell, role: Role, epsilon: float) -> Text:
@@ -74,6 +79,7 @@ def plan_generation(planner: Planner, cell: Cell, role: Role, epsilon: float) ->
             plan_prompts(planner, cell, role),
             text_code(planner.index, keyed.watermark.scheme if keyed else None),
         )
+        ends = ends_of(planner, cell)
         shards = (
             Generate(
                 code=code,
@@ -83,6 +89,7 @@ def plan_generation(planner: Planner, cell: Cell, role: Role, epsilon: float) ->
                 sampling=cell.sampling,
                 epsilon=epsilon,
                 length=cell.length,
+                ends=ends,
                 seed=cell.seed,
                 role=role,
                 first=first,

@@ -122,7 +122,7 @@ def test_a_folder_loads_also_when_spread_over_devices(tmp_path):
 def test_gemma_3_with_its_nested_config_generates_and_replays(tmp_path):
     tiny("gemma3").save_pretrained(tmp_path)
     source = wmprop.load_model(tmp_path, dtype="float32")
-    assert (source.vocabulary, source.banned.tolist(), source.start_token) == (300, [2, 3], 1)
+    assert (source.vocabulary, source.end_tokens.tolist(), source.start_token) == (300, [2, 3], 1)
     corpus = wmprop.generate(source, PROMPTS, key=1, length=150)
     replayed = wmprop.replay(source, corpus.tokens, key=1, prompts=PROMPTS)
     assert wmprop.estimate(replayed, estimator="replay").proportion > 0.95

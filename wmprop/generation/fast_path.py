@@ -51,6 +51,16 @@ class PreallocatedLayer(DynamicLayer):
         self.keys, self.values = self.stores[0][..., :end, :], self.stores[1][..., :end, :]
         return self.keys, self.values
 
+    def shrink(self, rows: int, moves: Tensor) -> None:
+        """Keeps the first `rows` rows, after copying the rows moves[1] to the places moves[0]. No other is touched."""
+        if not self.is_initialized:  # a layer that reads another's cache
+            return
+        places, origins = moves.to(self.keys.device)
+        for filled in (self.keys, self.values) if len(places) else ():
+            filled.index_copy_(0, places, filled.index_select(0, origins))
+        self.stores = [store[:rows] for store in self.stores]
+        self.keys, self.values = self.keys[:rows], self.values[:rows]
+
 
 def cache_argument(model: Any, room: int) -> dict[str, Any]:
     """The keyword that gives the model a cache. Sliding and recurrent layers keep their own, of bounded size."""

@@ -2,8 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any
 
@@ -16,7 +17,10 @@ import transformers
 from wmprop import hub
 from wmprop.checks import InputError, choice
 from wmprop.generation import fast_path
+from wmprop.generation.chat import ChatTemplate
+from wmprop.generation.continuation import CachedContinuation
 from wmprop.generation.kernels import cpu
+from wmprop.generation.kernels.device import send
 from wmprop.generation.source import Continuation, Source
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -62,7 +66,9 @@ class LanguageModel(Source):
         tokenizer = None
         with suppress(InputError):  # a model without one still takes token ids
             tokenizer = hub.load_tokenizer(name, revision)
-        return cls(model, tokenizer, number_type, None if spread else place, owned=True, **options)
+        source = cls(model, tokenizer, number_type, None if spread else place, owned=True, **options)
+        source.find_template = partial(ChatTemplate.load, name, revision)
+        return source
 
     def __init__(
         self,
@@ -91,11 +97,14 @@ class LanguageModel(Source):
         if self.fast:
             fast_path.accelerate(model, kernels)
         self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)
+        self.find_template: Callable[[], ChatTemplate] = partial(ChatTemplate, tokenizer)
         self.memory_share = memory_share
         self.config = config = model.config.get_text_config()
         self.accepts = inspect.signature(model.forward).parameters
         self.pads = "position_ids" in self.accepts
         self.batch_limit = 256 if self.device.type == "cpu" else 1024
+        self.read_limit = (2**26 if self.device.type == "cpu" else 2**29) // config.vocab_size
+        """The most tokens of a forward pass over written texts: their logits take 128 MB, or 1 GB of a GPU."""
         self.context = getattr(config, "max_position_embeddings", None)
         # Some models have more logits than their tokenizer has entries.
         self.vocabulary = min(
@@ -103,9 +112,13 @@ class LanguageModel(Source):
         )
         declared = [getattr(owner, "eos_token_id", None) for owner in (config, model.config, model.generation_config)]
         ends = {int(end) for ids in declared if ids is not None for end in np.ravel(ids) if 0 <= end < self.vocabulary}
-        self.banned = np.array(sorted(ends), np.int64)
+        self.end_tokens = np.array(sorted(ends), np.int64)
         start = getattr(config, "bos_token_id", None)
         self.start_token = start if start is not None and start < self.vocabulary else min(ends, default=0)
+
+    @cached_property
+    def template(self) -> ChatTemplate:
+        return self.find_template()
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text).ids if self.tokenizer else super().encode(text)
@@ -138,42 +151,12 @@ class LanguageModel(Source):
 
     def start(self, prompts: Sequence[np.ndarray], seeds: np.ndarray, length: int) -> Continuation:
         _share_threads()
-        return _CachedContinuation(self, prompts, length)
+        return CachedContinuation(self, prompts, length)
 
     def logits_after(self, tokens: np.ndarray, keep: int) -> Any:
-        """(keep, logits): what follows each of the last `keep` tokens of one text."""
+        """(texts × keep, logits): what follows each of the last `keep` tokens of each row."""
         _share_threads()
-        ids = torch.tensor(tokens[None], device=self.device)
-        return self.for_ops(self.forward(keep, input_ids=ids, use_cache=False)[0])
-
-
-class _CachedContinuation(Continuation):
-    """Prompts are padded on the left, so that all documents write the same column."""
-
-    def __init__(self, source: LanguageModel, prompts: Sequence[np.ndarray], length: int) -> None:
-        self.source = source
-        self.cached, self.written = 0, max(map(len, prompts))  # counts of columns
-        shape = len(prompts), self.written + length
-        self.ids, real = np.full(shape, source.start_token), np.ones(shape, int)
-        for row, prompt in enumerate(prompts):
-            padding = self.written - len(prompt)
-            self.ids[row, padding : self.written], real[row, :padding] = prompt, 0
-        self.padded = not real.all()
-        self.mask = torch.from_numpy(real).to(source.device)
-        self.positions = (self.mask.cumsum(1) - 1).clamp(min=0)
-        self.cache = fast_path.cache_argument(source.model, shape[1])
-
-    def logits(self) -> Any:
-        new = slice(self.cached, self.written)
-        inputs = {"input_ids": torch.from_numpy(self.ids[:, new].copy()).to(self.source.device)}
-        if self.padded:
-            inputs |= {"attention_mask": self.mask[:, : self.written], "position_ids": self.positions[:, new]}
-        return self.source.for_ops(self.source.forward(1, use_cache=bool(self.cache), **self.cache, **inputs)[:, 0])
-
-    def append(self, tokens: np.ndarray) -> None:
-        self.ids[:, self.written] = tokens
-        self.cached = self.written if self.cache else 0
-        self.written += 1
+        return self.for_ops(self.forward(keep, input_ids=send(tokens, self.device), use_cache=False).flatten(0, 1))
 
 
 def _share_threads() -> None:

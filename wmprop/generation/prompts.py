@@ -1,4 +1,4 @@
-"""Prompts as token ids: a caller's own, or those that the model samples."""
+"""Prompts as token ids: a caller's own, those that the model samples, or built-in instructions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,19 +7,29 @@ import numpy as np
 
 from wmprop import ragged, seeds
 from wmprop.checks import InputError
+from wmprop.generation.chat import Chat, as_chat
+from wmprop.generation.instructions import instructions
 from wmprop.generation.loop import decode
 from wmprop.generation.requests import Request, Sampling
-from wmprop.generation.source import Source, check_context
+from wmprop.generation.source import Source
 
 SAMPLED_LENGTH = 32
 
 
-def prompts_for(source: Source, given: Any, length: int, seed: int) -> list[np.ndarray]:
-    """From strings, token ids, or the number to sample. Each leaves the model room for `length` more tokens."""
+def prompts_for(source: Source, given: Any, seed: int) -> list[np.ndarray]:
+    """From strings, token ids, or the number to sample."""
     sampled = isinstance(given, int)
-    prompts = sample_prompts(source, given, SAMPLED_LENGTH, seed, "corpus") if sampled else encode(source, given)
-    check_context(source.context, max(map(len, prompts)), length)
-    return prompts
+    return sample_prompts(source, given, SAMPLED_LENGTH, seed, "corpus") if sampled else encode(source, given)
+
+
+def chats_for(given: Any, seed: int, task: str = "all") -> list[Chat]:
+    """From instructions, lists of messages, or the number of built-in instructions to take."""
+    if isinstance(given, int):
+        if given > len(built_in := instructions(task, seed)):
+            raise InputError(f"there are {len(built_in):,} built-in instructions, not {given:,}; give your own")
+        given = built_in[:given]
+    single = isinstance(given, str) or isinstance(next(iter(given)), dict)
+    return [as_chat(one) for one in ([given] if single else given)]
 
 
 def encode(source: Source, prompts: Any) -> list[np.ndarray]:

@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wmprop import ragged
 from wmprop.checks import InputError
 from wmprop.generation.api import load_model
 from wmprop.generation.prompts import encode
+from wmprop.generation.reading import Reading
 from wmprop.watermark import keyed
 from wmprop.watermark.pivots import REPLAY_TEMPERATURES, Pivots
 from wmprop.watermark.scoring import Watermark
 
-WINDOW = 1024
+OVERLAP = 512  # a draw is reproduced only as well as the context that the model sees
 
 
 def replay(model: Any, tokens: Any, method: str = "gumbel", *, key: Any, prompts: Any = None, **options: Any) -> Pivots:
@@ -42,29 +42,16 @@ def replay_documents(
     source: Any, watermark: Watermark, documents: list[np.ndarray], prompts: list[np.ndarray] | None = None
 ) -> np.ndarray:
     """(positions, temperatures, 2): the token's log-odds, and its best rival's Gumbel score. NaN without a context."""
-    if not hasattr(source, "logits_after"):
-        raise InputError("replay needs a language model")
-    if max((document.max(initial=0) for document in documents), default=0) >= source.config.vocab_size:
-        raise InputError("the text has token ids that this model lacks, so the model did not write it")
-    prompts = prompts or [np.array([source.start_token])] * len(documents)
-    return np.concatenate([_replay_one(source, watermark, *pair) for pair in zip(prompts, documents, strict=True)])
+    reading, ops, width = Reading(source, documents, prompts), source.ops, watermark.context_width
+    tokens, scales = reading.tokens, (1 / REPLAY_TEMPERATURES).astype(np.float32)
+    wanted = (tokens < source.vocabulary) & ~np.isin(tokens, source.end_tokens)
+    for _, first, end in reading.bounds:
+        wanted[first:end][:width] = False
 
+    def rivals(logits: Any, rows: np.ndarray, places: np.ndarray) -> Any:
+        ones = np.ones(len(rows), np.float32)
+        prepared = ops.prepare(logits, rows, ones, source.vocabulary, source.end_tokens, 0, 1.0)
+        states = keyed.states(watermark.key, tokens[places[:, None] + np.arange(-width, 0)])
+        return ops.rivals(prepared, states, tokens[places], scales)
 
-def _replay_one(source: Any, watermark: Watermark, prompt: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    result = np.full((len(tokens), len(REPLAY_TEMPERATURES), 2), np.nan, np.float32)
-    ops, width, whole = source.ops, watermark.context_width, np.concatenate([prompt, tokens])
-    window, chunk = min(source.context or WINDOW, WINDOW), max(1, ops.CHUNK_LOGITS // source.vocabulary)
-    scales, done = (1 / REPLAY_TEMPERATURES).astype(np.float32), width
-    while done < len(tokens):
-        # Past the first window, each one sees half a window of text that is already done.
-        end = min(len(tokens), max(window + 1 - len(prompt), done + window // 2))
-        logits = source.logits_after(whole[: len(prompt) + end - 1][-window:], end - done)
-        for start in range(done, end, chunk):
-            positions = np.arange(start, min(start + chunk, end))
-            positions = positions[(tokens[positions] < source.vocabulary) & ~np.isin(tokens[positions], source.banned)]
-            ones = np.ones(len(positions), np.float32)
-            prepared = ops.prepare(logits, positions - done, ones, source.vocabulary, source.banned, 0, 1.0)
-            states = keyed.states(watermark.key, sliding_window_view(tokens, width)[positions - width])
-            result[positions] = ops.to_host([ops.rivals(prepared, states, tokens[positions], scales)])
-        done = end
-    return result
+    return np.concatenate(reading.measure(rivals, np.full((len(scales), 2), np.nan, np.float32), wanted, OVERLAP))

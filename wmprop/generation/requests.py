@@ -34,6 +34,10 @@ class Request:
     sampling: Sampling
     watermark: Watermark | None = None
     epsilon: float = 0.0
+    ends: tuple[int, ...] | None = None
+    """None for a fixed length. Else the document ends before one of these tokens, or of the model's own end tokens."""
+    limit: int | None = None
+    """The most tokens, if fewer than the others' length."""
 
 
 def requests_for(
@@ -44,10 +48,11 @@ def requests_for(
     seed: int,
     role: str = "corpus",
     first: int = 0,
+    ends: tuple[int, ...] | None = None,
 ) -> list[Request]:
     """A document for each prompt. `first` is the index of the first, where a corpus is written in parts."""
     return [
-        Request(prompt, seeds.derive(seed, role, index), sampling, watermark, epsilon)
+        Request(prompt, seeds.derive(seed, role, index), sampling, watermark, epsilon, ends)
         for index, prompt in enumerate(prompts, first)
     ]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wmprop.checks import InputError
+from wmprop.generation.chat import ChatTemplate
 
 
 class Continuation(ABC):
@@ -21,14 +22,19 @@ class Continuation(ABC):
     def append(self, tokens: np.ndarray) -> None:
         """(documents,): the tokens that were drawn from those logits."""
 
+    @abstractmethod
+    def keep(self, rows: np.ndarray) -> None:
+        """Goes on with only these documents, in this order. It costs least if few of them change places."""
+
 
 class Source(ABC):
     ops: ModuleType
     """The module of `wmprop.generation.kernels` that takes this source's logits."""
     vocabulary: int
     """Only ids below this are drawn."""
-    banned: np.ndarray
-    """Ids that would end a document early."""
+    end_tokens: np.ndarray
+    """Ids that end a document. One of fixed length never draws them."""
+    tokenizer: Any = None
     start_token: int = 0
     context: int | None = None
     pads: bool = True
@@ -40,6 +46,10 @@ class Source(ABC):
 
     def batch_size(self, prompt_length: int, length: int) -> int:
         return self.batch_limit
+
+    @property
+    def template(self) -> ChatTemplate:
+        raise InputError("this model has no chat template, so it cannot answer chat prompts")
 
     def encode(self, text: str) -> list[int]:
         raise InputError("this model has no tokenizer, so prompts must be token ids")

@@ -1,33 +1,36 @@
 """How surprising a language model finds each token of a text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from wmprop.generation.reading import Reading
 from wmprop.generation.requests import Sampling
 from wmprop.watermark import keyed
 
-# A long text is read in windows of this many tokens, each starting with some that the last one has done.
-WINDOW, OVERLAP = 1024, 128
+OVERLAP = 128
+
+
+def surprisals_of(
+    source: Any,
+    documents: Sequence[np.ndarray],
+    prompts: Sequence[np.ndarray] | None = None,
+    sampling: Sampling | None = None,
+) -> list[np.ndarray]:
+    """-log p of each token of each document, after its prompt. Infinite where `sampling` could not have drawn it."""
+    reading, ops, sampling = Reading(source, documents, prompts), source.ops, sampling or Sampling()
+    truncation = source.vocabulary, np.empty(0, np.int64), int(sampling.top_k), float(sampling.top_p)
+
+    def rivals(logits: Any, rows: np.ndarray, places: np.ndarray) -> Any:
+        prepared = ops.prepare(logits, rows, np.full(len(rows), 1 / sampling.temperature, np.float32), *truncation)
+        states = np.zeros((len(rows), keyed.STATE_WORDS), np.uint32)  # only the log-odds are wanted, so any serves
+        return ops.rivals(prepared, states, reading.tokens[places], np.ones(1, np.float32))[:, 0, 0]
+
+    log_odds = reading.measure(rivals, np.array(-np.inf, np.float32), reading.tokens < source.vocabulary, OVERLAP)
+    return [np.logaddexp(0, -np.where(np.isnan(one), np.inf, one)) for one in log_odds]  # NaN: it had no rival left
 
 
 def surprisals(source: Any, tokens: np.ndarray, first: int = 1, sampling: Sampling | None = None) -> np.ndarray:
-    """-log p of `tokens[first:]`, each after those before it. Infinite where `sampling` could not have drawn it."""
-    sampling, ops = sampling or Sampling(), source.ops
-    window, chunk = min(source.context or WINDOW, WINDOW), max(1, ops.CHUNK_LOGITS // source.vocabulary)
-    log_odds, done, no_bans = np.zeros(len(tokens), np.float32), first, np.empty(0, np.int64)
-    while done < len(tokens):
-        start = max(done - min(OVERLAP, window // 2), 0) if done > window // 2 else 0
-        end = min(start + window + 1, len(tokens))
-        logits = source.logits_after(tokens[start : end - 1], end - done)
-        for positions in np.array_split(np.arange(done, end), -(-(end - done) // chunk)):
-            scales = np.full(len(positions), 1 / sampling.temperature, np.float32)
-            prepared = ops.prepare(
-                logits, positions - done, scales, source.vocabulary, no_bans, sampling.top_k, sampling.top_p
-            )
-            # Only the token's log-odds are wanted, so any state serves.
-            states = np.zeros((len(positions), keyed.STATE_WORDS), np.uint32)
-            found = ops.rivals(prepared, states, tokens[positions], np.ones(1, np.float32))
-            log_odds[positions] = ops.to_host([found])[:, 0, 0]
-        done = end
-    return np.logaddexp(0, -np.nan_to_num(log_odds[first:], nan=np.inf))  # NaN: the token had no rival left
+    """Of `tokens[first:]`, each after those before it."""
+    return surprisals_of(source, [tokens[first:]], [tokens[:first]], sampling)[0]

@@ -49,7 +49,7 @@ class Synthetic(Source):
     """No token's probability exceeds 1 - dominance, the paper's Δ."""
 
     ops = cpu
-    banned = np.empty(0, np.int64)
+    end_tokens = np.empty(0, np.int64)
 
     def __init__(self, dominance: float = 0.3, vocabulary: int = 1000) -> None:
         self.dominance = number("dominance", dominance, 0, 0.999, exclusive=True)
@@ -73,3 +73,6 @@ class _Simulation(Continuation):
 
     def append(self, tokens: np.ndarray) -> None:
         self.position += 1
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.seeds, self.buffer = self.seeds[rows], self.buffer[: len(rows)]

@@ -10,9 +10,14 @@ CHUNK_LOGITS = 2**25
 LOW = 0xFFFFFFFF
 
 
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """A copy, as int64 or float32. From pinned memory, it does not wait for the work that a GPU has queued."""
+    tensor = torch.from_numpy(array.astype(np.int64 if array.dtype.kind in "iu" else np.float32, order="C"))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 def beside(logits: Tensor, array: np.ndarray) -> Tensor:
-    array = array.astype(np.int64 if array.dtype.kind in "iu" else np.float32)
-    return torch.from_numpy(array).to(logits.device, non_blocking=True)
+    return send(array, logits.device)
 
 
 def _words(logits: Tensor, states: np.ndarray) -> Tensor:

@@ -1,0 +1,4 @@
+name: HuggingFaceTB/SmolLM2-135M-Instruct
+revision: null
+dtype: auto
+kernels: auto

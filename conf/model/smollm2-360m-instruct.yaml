@@ -1,0 +1,4 @@
+name: HuggingFaceTB/SmolLM2-360M-Instruct
+revision: null
+dtype: auto
+kernels: auto
