@@ -24,6 +24,9 @@ public_key: null    # null: 42, unless key_file or WMPROP_KEY holds a secret. It
 mixing: sampled     # pooled: mix the pivots of one watermarked corpus with uniform ones
 protocol: held_out  # paper: every position scored, the reference pooled from the data, tuned on the truth
 per_document: true
+scoring: auto       # text: decoded and read again, as by `wmprop estimate`; auto: text for chat and edits of text
+negatives: 100      # the least unwatermarked scores against which detection is judged; 0: none
+judge: null         # a model under which perplexity is measured, named like reference.model
 reference:
   documents: null   # null: as the corpus; 0: no reference
   temperature: null # a list makes a family
@@ -38,6 +41,7 @@ dry_run: false
 tracking:
   uri: null         # null: MLFLOW_TRACKING_URI, else mlflow.db in the working directory
   experiment: wmprop
+  artifacts: null   # a folder or s3://... for a new experiment's files; a PostgreSQL uri needs it
 figures: [error, estimate, documents]
 
 hydra:

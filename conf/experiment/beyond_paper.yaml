@@ -2,6 +2,7 @@
 # Where real text breaks OPT's assumptions. The result is tables/details.md; case=NAME runs one case.
 documents: 96
 length: 500
+negatives: 0
 seed: 200
 prompts:
   length: 50

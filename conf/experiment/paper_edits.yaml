@@ -5,6 +5,7 @@ defaults:
 
 documents: 500
 length: 500
+negatives: 0
 epsilon: 1.0
 
 hydra:

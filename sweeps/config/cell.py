@@ -14,7 +14,8 @@ from wmprop.estimation.estimators.base import Estimator
 from wmprop.generation.requests import Sampling
 from wmprop.generation.synthetic import Synthetic
 
-MAX_CELL_TOKENS = 50_000_000
+MAX_CELL_TOKENS = 20_000_000
+MAX_NEGATIVES = 100_000
 DEFAULT_PUBLIC_KEY = 42
 
 Role = Literal["corpus", "reference", "filler"]
@@ -129,6 +130,9 @@ class CellSettings(Settings):
     public_key: Annotated[Whole, Field(ge=0, lt=2**64)] | None = None
     mixing: Literal["sampled", "pooled"] = "sampled"
     per_document: StrictBool = True
+    scoring: Literal["auto", "tokens", "text"] = "auto"
+    negatives: Annotated[Whole, Field(ge=0, le=MAX_NEGATIVES)] = 100
+    judge: PretrainedSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,9 @@ class Cell:
     reference: ReferenceSettings
     estimators: dict[str, Plugin[Estimator]]
     per_document: bool
+    scoring: Literal["tokens", "text"]
+    negatives: int
+    judge: PretrainedSettings | None
 
     def but(self, **changes: Any) -> "Cell":
         return replace(self, **changes)

@@ -41,7 +41,7 @@ class Grid:
     """The top-level keys that were added with +."""
     options: SweepOptions
     models: dict[str, Config]
-    """The model configs that `reference.model` names."""
+    """The model configs that `reference.model` and `judge` name."""
     folders: list[Path]
     """Those of the user's configs."""
     needs_secret: bool
@@ -94,7 +94,7 @@ class _Expander:
             swept=list(dict.fromkeys([*self.recorded.swept, *(axis.key.split("@")[-1] for axis in axes)])),
             added=[*self.recorded.added, *(_top(axis) for axis in axes if "+" in axis.prefix)],
             options=_options(points),
-            models=self.recorded.models | self._reference_models(points),
+            models=self.recorded.models | self._named_models(points),
             folders=hydra.users_folders(self.base),
             needs_secret=self.recorded.needs_secret,
         )
@@ -179,9 +179,10 @@ class _Expander:
                 renamed = any(axis.key == "model.name" for axis in patches)
                 yield Point(config, composed.labels | ({"model": str(config["model"]["name"])} if renamed else {}))
 
-    def _reference_models(self, points: list[Point]) -> dict[str, Config]:
+    def _named_models(self, points: list[Point]) -> dict[str, Config]:
         references = (point.config.get("reference") for point in points)
         wanted = {str(name) for one in references if isinstance(one, dict) for name in as_list(one.get("model"))}
+        wanted |= {str(point.config.get("judge")) for point in points}
         wanted -= {"None", *self.recorded.models}
         return {name: self.composer.option("model", name) for name in wanted if name in self.composer.options("model")}
 

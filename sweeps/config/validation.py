@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sweeps.config import own_code
 from sweeps.config.cell import (
@@ -53,7 +53,7 @@ class _Validator:
         for key, value in flatten(point.config):
             if value == "???":
                 raise InputError(f"{key} needs a value")
-        settings = CellSettings.read(self._with_reference_models(without(point.config, *self.notes)))
+        settings = CellSettings.read(self._with_models(without(point.config, *self.notes)))
         edit, filler = self._once(self._edit, settings.edit, point.labels.get("edit"))
         rate = 0.0 if isinstance(edit.object, NoEdit) else settings.edit_rate
         cell = Cell(
@@ -84,6 +84,9 @@ class _Validator:
                 name: self._once(self._estimator, name, config or {}) for name, config in settings.estimator.items()
             },
             per_document=settings.per_document,
+            scoring=_scoring(settings, edit.object, rate),
+            negatives=settings.negatives,
+            judge=settings.judge,
         )
         _check_together(cell)
         return cell
@@ -94,16 +97,16 @@ class _Validator:
             self._made[name] = make(*arguments)
         return self._made[name]
 
-    def _with_reference_models(self, config: Config) -> Config:
-        """`reference.model` names a model config, a model of the hub or a folder."""
-        reference = config.get("reference")
-        if not isinstance(reference, dict):
+    def _with_models(self, config: Config) -> Config:
+        """`reference.model` and `judge` name a model config, a model of the hub or a folder."""
+
+        def model(one: Any) -> Any:
+            return self.grid.models.get(one, {"name": one}) if isinstance(one, str) else one
+
+        config = config | {"judge": model(config.get("judge"))}
+        if not isinstance(reference := config.get("reference"), dict):
             return config
-        models = [
-            self.grid.models.get(one, {"name": one}) if isinstance(one, str) else one
-            for one in as_list(reference.get("model"))
-        ]
-        return config | {"reference": reference | {"model": models}}
+        return config | {"reference": reference | {"model": [model(one) for one in as_list(reference.get("model"))]}}
 
     def _make(self, kind: str, name: Any, config: Config) -> Any:
         if name is None:
@@ -146,7 +149,7 @@ class _Validator:
         ignored = [*settings.corpus.ignores, *([] if settings.model.reads_text else ["prompts"])]
         if not isinstance(settings.corpus, GeneratedCorpus) and settings.mixing == "sampled":
             ignored.append("epsilon")
-        shown = settings.model_dump() | {"reference": point.config.get("reference", {})}
+        shown = settings.model_dump() | {key: point.config.get(key) for key in ("reference", "judge")}
         if self.secret_key is None and settings.public_key is None:
             shown["public_key"] = DEFAULT_PUBLIC_KEY
         params = {}
@@ -163,12 +166,25 @@ class _Validator:
         return params
 
 
+def _scoring(settings: CellSettings, edit: Edit, rate: float) -> Literal["tokens", "text"]:
+    if settings.scoring == "tokens" and edit.of_text and rate:
+        raise InputError("an edit of text leaves no tokens to score, so it takes scoring=text or auto")
+    if settings.scoring != "auto":
+        return settings.scoring
+    generated = isinstance(settings.corpus, GeneratedCorpus) and settings.model.reads_text
+    return "text" if edit.of_text or (generated and settings.prompts.source == "chat") else "tokens"
+
+
 def _check_together(cell: Cell) -> None:
     """What no single setting shows."""
     watermark, generated = cell.keyed.watermark, isinstance(cell.corpus, GeneratedCorpus)
-    if max(cell.documents, cell.documents_in("reference")) * cell.length > MAX_CELL_TOKENS:
+    # A prompt from a file is no longer than its text, but one that the model samples has its whole length.
+    is_sampled = generated and (cell.prompts.source == "sampled" or not cell.model.reads_text)
+    length = cell.length + (getattr(cell.prompts, "length", 0) if is_sampled else 0)
+    if max(cell.documents, cell.documents_in("reference")) * length > MAX_CELL_TOKENS:
         raise InputError(
-            f"documents × length is limited to {MAX_CELL_TOKENS:,} tokens a cell; sweep over seeds for more"
+            f"documents × length, with sampled prompts' length, is limited to {MAX_CELL_TOKENS:,} tokens a cell; "
+            "sweep over seeds for more"
         )
     if generated and not isinstance(watermark.scheme, Scheme):
         raise InputError(f"keying={watermark.keying} can only score outside text: use it with corpus=file")

@@ -1,11 +1,11 @@
 """Objects of a cell, each with the `identity` by which it enters a stage's key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from sweeps.code.objects import plain_options
-from wmprop import plugins
+from wmprop import plugins, seeds
 from wmprop.watermark.schemes.base import Scheme
 from wmprop.watermark.scoring import Watermark
 from wmprop.watermark.secrets import Guard
@@ -22,6 +22,12 @@ class Keyed:
     @cached_property
     def identity(self) -> dict[str, Any]:
         return {"watermark": self.watermark.settings, "key_id": self.key_id}
+
+    def enough_for(self, least: int, documents: int) -> list[Watermark]:
+        """Its watermark, and the same under further keys, with which `documents` give at least `least` scores."""
+        further = (seeds.derive(0, "further key", index) >> 32 for index in range(1, -(-least // documents)))
+        is_list = isinstance(self.watermark.key, tuple)
+        return [self.watermark, *(replace(self.watermark, key=(key,) if is_list else key) for key in further)]
 
     def hidden_in(self, text: str) -> str:
         """A scheme's error may quote its key, as NumPy does with a number that is too large."""

@@ -10,24 +10,16 @@ from sweeps.config.validation import cells_of
 from sweeps.digests import digest
 from sweeps.execution.cache import Cache
 from sweeps.stages.base import Stage
-from sweeps.stages.evaluate import Evaluate
-from sweeps.stages.pipeline import plan_cell
+from sweeps.stages.pipeline import Pipeline, plan_cell
 from sweeps.stages.planner import Planner
-from wmprop.checks import InputError
-
-MAX_STAGES = 2_000_000
+from sweeps.stages.sizes import check_size
 
 
 @dataclass(frozen=True, eq=False)
-class PlannedCell:
+class PlannedCell(Pipeline):
     id: str
     """Of what was asked, and not of the code or data that answers it: a cell keeps its run when those change."""
     params: dict[str, str]
-    stage: Evaluate
-
-    @property
-    def references(self) -> list[Stage]:
-        return [reference for estimate in self.stage.estimates for reference in estimate.references]
 
 
 @dataclass(frozen=True)
@@ -67,10 +59,10 @@ def _depths(stages: list[Stage]) -> dict[str, int]:
 
 def make_plan(grid: Grid, cache: Cache, secret_key: int | None) -> Plan:
     planner, cells = Planner(cells_of(grid, secret_key)), []
+    check_size(planner)
     for cell in planner.cells:
-        cells.append(PlannedCell(digest([cell.params, cell.keyed.key_id]), cell.params, plan_cell(planner, cell)))
-        if len(planner.stages) > MAX_STAGES:
-            raise InputError(f"the grid needs more than {MAX_STAGES:,} stages; split it into several sweeps")
+        identity = digest([cell.params, cell.keyed.key_id])
+        cells.append(PlannedCell(**vars(plan_cell(planner, cell)), id=identity, params=cell.params))
     cache.inputs |= planner.inputs
     targets: list[Stage] = [cell.stage for cell in cells]
     if grid.options.export_references:

@@ -52,6 +52,12 @@ class Given:
         parts = (self[part].arrays for part in written)
         return [one.tobytes().decode() for part in parts for one in ragged.split(part["text"], part["text_offsets"])]
 
+    def passages(self, text: Sequence["Stage"]) -> list[np.ndarray]:
+        """For each document, which of its positions belong to the passage that the model wrote."""
+        if "passage" in self[text[0]].arrays:
+            return self.documents(text, "passage")
+        return [np.ones(len(marks), bool) for marks in self.documents(text, "watermarked")]
+
     def truth(self, text: Sequence["Stage"]) -> np.ndarray | None:
         """For each position, whether it holds a watermarked token. None where an outside corpus does not say."""
         if "watermarked" not in self[text[0]].arrays:
@@ -166,6 +172,8 @@ class Text:
     """Set where the corpus is pivots, and so needs no scoring."""
     written: tuple[Stage, ...] = ()
     """After an edit of text: the stages whose strings take the place of `parts`."""
+    originals: tuple[Stage, ...] = ()
+    """Of a file that holds edited text: their `watermarked` says which documents had a watermark before the edit."""
     tokenizer: Stage | None = None
     is_passage: bool | None = None
     """Whether each document is a watermarked passage. None where that has no answer, as in a mixture of tokens."""

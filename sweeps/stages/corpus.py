@@ -23,4 +23,4 @@ def plan_text(planner: Planner, cell: Cell, role: Role = "corpus") -> Text:
     epsilon = cell.epsilon if role == "corpus" and cell.mixing == "sampled" else 1.0
     text = plan_generation(planner, cell, role, epsilon)
     is_passage = bool(epsilon) if epsilon in (0, 1) and cell.mixing == "sampled" else None
-    return replace(text, tokenizer=plan_tokenizer(planner, cell), is_passage=is_passage)
+    return replace(text, tokenizer=plan_tokenizer(planner, cell.model), is_passage=is_passage)

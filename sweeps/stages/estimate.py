@@ -2,15 +2,17 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from sweeps.config.cell import BinaryCorpus, Cell
 from sweeps.config.values import Plugin
+from sweeps.stages.answers import NUMBERS, answer, stored  # noqa: F401
 from sweeps.stages.base import Given, Result, Stage
+from sweeps.stages.estimate_text import plan_text_estimate, reads_text
 from sweeps.stages.mixing import Mixture
 from sweeps.stages.planner import Planner
+from sweeps.stages.read import Read, characters
 from sweeps.stages.references import load_reference
 from wmprop.checks import InputError
 from wmprop.estimation import api as estimation
@@ -19,15 +21,9 @@ from wmprop.estimation.results import Estimate
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.schemes.base import Scheme
 
-NUMBERS = ("estimate", "low", "high", "p_value")
-ANSWER = np.dtype([(name, float) for name in NUMBERS])
-"""An estimate's numbers. Those that it lacks are NaN."""
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RunEstimator(Stage):
-    """Gives ANSWERs: `whole`, `documents`, and `choices` for the paper's settings; and `flagged` for each position."""
-
     kind = "estimate"
     continues = ("replays",)
 
@@ -37,6 +33,7 @@ class RunEstimator(Stage):
     estimator: Plugin[Estimator]
     scheme: Plugin[Scheme] | None
     mixture: Mixture | None
+    whole: bool
     per_document: bool
     paper_choices: bool
 
@@ -48,35 +45,40 @@ class RunEstimator(Stage):
         estimator, scheme = self.estimator.object, self.scheme.object if self.scheme else None
         pivots, reference = self._pivots(given, scheme), load_reference(given, self.references, scheme)
         if estimator.needs_reference and reference is None:
-            return _stored(Estimate.declined("it needs a reference, and this cell has none"), [], [], 0.0)
-        whole, start = estimation.run(estimator, pivots, reference), time.perf_counter()
-        count = len(pivots) if self.per_document else 0
-        documents = [_answer(estimation.run(estimator, pivots[index], reference)) for index in range(count)]
-        seconds = (time.perf_counter() - start) / max(count, 1)
+            return stored(Estimate.declined("it needs a reference, and this cell has none"))
+        sizes = characters(given[self.pivots]) if "bounds" in given[self.pivots].arrays else None
+        whole = estimation.run(estimator, pivots, reference) if self.whole else Estimate.declined("not asked for")
+        documents, passages, localises, start = [], [], False, time.perf_counter()
+        for index in range(len(pivots) if self.per_document else 0):
+            one, (first, last) = estimation.run(estimator, pivots[index], reference), pivots.offsets[index : index + 2]
+            documents.append(answer(one if sizes is None else _in_characters(one, sizes[first:last])))
+            passages.append(one.in_passage[0] > 0.5 if one.in_passage else np.zeros(last - first, bool))
+            localises |= bool(one.in_passage)
+        seconds = (time.perf_counter() - start) / max(len(documents), 1)
         choices = estimator.paper_choices(pivots) if self.paper_choices else ()
-        return _stored(whole, documents, [_answer(estimation.run(one, pivots, reference)) for one in choices], seconds)
+        return stored(
+            whole if sizes is None else _in_characters(whole, sizes),
+            documents,
+            passages if localises else None,
+            (answer(estimation.run(choice, pivots, reference)) for choice in choices),
+            seconds,
+        )
 
     def _pivots(self, given: Given, scheme: Scheme | None) -> Pivots:
         pivots = self.mixture.draw(given, self.pivots)[0] if self.mixture else given.pivots(self.pivots)
         if not pivots.scored_tokens:
             raise InputError(estimation.NOTHING_SCORED)
         replayed = np.concatenate([given[part].arrays["replayed"] for part in self.replays]) if self.replays else None
-        return replace(pivots, scheme=scheme, replayed=replayed)
+        # A cell's estimators then share what they work out of one mixture.
+        name = repr(scheme), *(part.key for part in self.replays)
+        return pivots.memo(name, lambda: replace(pivots, scheme=scheme, replayed=replayed))
 
 
-def _answer(result: Estimate) -> tuple[float, ...]:
-    if result.status == "declined":
-        return (np.nan,) * len(NUMBERS)
-    return (result.proportion, *(result.interval or (np.nan, np.nan)), result.p_value)
-
-
-def _stored(whole: Estimate, documents: list[Any], choices: list[Any], seconds: float) -> Result:
-    answers = {"whole": [_answer(whole)], "documents": documents, "choices": choices}
-    arrays: dict[str, np.ndarray] = {name: np.array(rows, ANSWER) for name, rows in answers.items()}
-    if whole.probabilities is not None:
-        arrays["flagged"] = np.concatenate(whole.probabilities) > 0.5
-    details = {name: float(value) for name, value in whole.details.items()}
-    return Result(arrays, {"status": whole.status, "message": whole.message, "details": details, "seconds": seconds})
+def _in_characters(estimate: Estimate, sizes: np.ndarray) -> Estimate:
+    """An estimator of pivots knows positions only, and a text's passages are measured in characters."""
+    if not estimate.in_passage or estimate.passage_share is None or estimate.passage_interval:
+        return estimate
+    return replace(estimate, passage_share=float(np.average(np.concatenate(estimate.in_passage), weights=sizes)))
 
 
 def plan_estimate(
@@ -85,19 +87,24 @@ def plan_estimate(
     estimator: Plugin[Estimator],
     pivots: Stage,
     references: tuple[Stage, ...],
-    replays: tuple[Stage, ...],
-) -> RunEstimator:
+    replays: tuple[Stage, ...] = (),
+    whole: bool = True,
+) -> Stage:
+    references = references if takes_reference(estimator.object) else ()
+    if isinstance(pivots, Read) and reads_text(cell, estimator.object):
+        return plan_text_estimate(planner, cell, pivots, references)
     scheme = None if isinstance(cell.corpus, BinaryCorpus) else cell.keyed.equivalent
     stage = RunEstimator(
         code=planner.code(RunEstimator, estimator.object, *([scheme.object] if scheme else [])),
         pivots=pivots,
-        references=references if takes_reference(estimator.object) else (),
+        references=references,
         replays=replays if estimator.object.needs_replay else (),
         estimator=estimator,
         scheme=scheme,
         mixture=Mixture.of(cell),
+        whole=whole,
         per_document=cell.per_document,
-        paper_choices=cell.protocol.tunes_on_truth,
+        paper_choices=whole and cell.protocol.tunes_on_truth,
     )
     return planner.add(stage)
 

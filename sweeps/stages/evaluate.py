@@ -2,115 +2,119 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from sweeps.stages import quality, samples
+from sweeps.stages.answers import ANSWER, NUMBERS
 from sweeps.stages.base import Given, Result, Stage
-from sweeps.stages.estimate import RunEstimator
 from sweeps.stages.mixing import Mixture
-from wmprop import ragged
+from sweeps.stages.read import characters
+from sweeps.stages.tokenizer import load_tokenizer
+from sweeps.stages.truth import Metrics, Truth
 from wmprop.estimation.stats.histograms import histogram
-from wmprop.watermark.pivots import Pivots
 
 TUNED = "_tuned_on_truth"
 CDF_EDGES = np.linspace(0, 1, 51)
-DETECTED_BELOW = 0.01
+JUDGED = (*NUMBERS, "passage_iou", "true_positive")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluate(Stage):
-    """Gives `metrics`, `statuses` and `document_seconds`; the pivots' `cdf`; and each document's `tokens`, `truth`
-    and, as `answers/<estimator>`, estimates."""
+    """Gives `metrics`, `statuses`, `document_seconds` and `samples`; the pivots' `cdf` and each `roc/<estimator>`; and
+    each document's `tokens`, `truth`, `passage_truth`, `repetition`, `perplexity` and `answers/<estimator>`."""
 
     kind = "evaluate"
-    continues = ("text", "pivots", "estimates")
+    continues = ("text", "pivots", "estimates", "judged")
 
     text: tuple[Stage, ...]
+    originals: tuple[Stage, ...]
+    """That text before any edit."""
+    is_passage: bool | None
     pivots: Stage
-    estimates: tuple[RunEstimator, ...]
+    estimates: tuple[Stage, ...]
     names: tuple[str, ...]
     """Of those estimates, as the user calls their estimators."""
+    negatives: tuple[Stage, ...]
+    """The estimates of a matching unwatermarked corpus."""
+    negative_names: tuple[str, ...]
+    judged: tuple[Stage, ...]
     measures: tuple[Stage, ...]
     """Stages whose notes hold further `metrics`."""
     mixture: Mixture | None
+    per_document: bool
+    tokenizer: Stage | None
+    prompts: Stage | None
 
     def run(self, given: Given) -> Result:
-        pivots, truth = given.pivots(self.pivots), given.truth(self.text)
-        if self.mixture:
-            pivots, kept = self.mixture.draw(given, self.pivots)
-            truth = None if truth is None else truth & kept
-        judge = _Judge(pivots, truth)
-        metrics, statuses, seconds = judge.of_text(), {}, {}
-        arrays = {"cdf": np.cumsum(histogram(pivots, CDF_EDGES).shares), "tokens": judge.scored, "truth": judge.truths}
+        truth = self._truth(given)
+        metrics, statuses, seconds, found = truth.of_text(), {}, {}, {}
+        arrays = {"cdf": np.cumsum(histogram(truth.pivots, CDF_EDGES).shares), "tokens": truth.scored}
+        arrays |= {"truth": truth.shares, "passage_truth": truth.passage_shares}
+        if self.per_document and "tokens" in given[self.text[0]].arrays:
+            arrays["repetition"], metrics["repetition"] = quality.repetition(given.documents(self.text))
+        if self.judged:
+            arrays["perplexity"], metrics["perplexity"] = quality.perplexity([given[part] for part in self.judged])
+        negatives = dict(zip(self.negative_names, self.negatives, strict=True))
         for name, stage in zip(self.names, self.estimates, strict=True):
-            result, documents = given[stage], given[stage].arrays["documents"]
-            metrics |= _named(name, judge.of_corpus(result) | judge.of_documents(documents))
-            metrics |= _named(name + TUNED, judge.of_best(result.arrays["choices"]))
+            result = given[stage]
+            metrics |= _named(name, truth.of_corpus(result))
+            metrics |= _named(name + TUNED, truth.of_best(result.arrays["choices"]))
             if result.notes["status"] != "ok":
                 statuses[name] = f"{result.notes['status']}: {result.notes['message']}"
-            if len(documents):
-                arrays[f"answers/{name}"], seconds[name] = documents, result.notes["seconds"]
+            if len(result.arrays["documents"]):
+                plain = given[negatives[name]].arrays["documents"] if name in negatives else np.empty(0, ANSWER)
+                own_metrics, own_arrays = _of_documents(truth, result, plain)
+                metrics |= _named(name, own_metrics)
+                arrays |= {f"{kind}/{name}": array for kind, array in own_arrays.items()}
+                seconds[name] = result.notes["seconds"]
+            if "passages" in result.arrays:
+                found[name] = result.arrays["passages"]
         for measure in self.measures:
             metrics |= given[measure].notes["metrics"]
-        return Result(arrays, {"metrics": metrics, "statuses": statuses, "document_seconds": seconds})
+        notes = {"metrics": {name: float(value) for name, value in metrics.items()}, "statuses": statuses}
+        return Result(arrays, notes | {"document_seconds": seconds, "samples": self._samples(given, truth, found)})
+
+    def _truth(self, given: Given) -> Truth:
+        pivots, marks, passage, positive = given.pivots(self.pivots), given.truth(self.text), None, None
+        if self.mixture:
+            pivots, kept = self.mixture.draw(given, self.pivots)
+            marks = None if marks is None else marks & kept
+        if marks is not None and self.per_document:
+            positive = np.array([one.any() for one in given.documents(self.originals, "watermarked")])
+            positive &= not self.mixture or self.mixture.epsilon > 0
+        if marks is not None and self.is_passage is not None and not self.mixture:
+            passage = np.concatenate(given.passages(self.text)) & self.is_passage
+        scored = given[self.pivots]
+        sizes = characters(scored) if "bounds" in scored.arrays else np.ones(len(pivots.flat), np.int8)
+        return Truth(pivots, marks, passage, sizes, positive)
+
+    def _samples(self, given: Given, truth: Truth, found: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+        if self.tokenizer is None:
+            return []
+        tokenizer, chosen = load_tokenizer(given, self.tokenizer), range(min(samples.DOCUMENTS, len(truth.pivots)))
+        if "bounds" in given[self.pivots].arrays:
+            texts = list(zip(given.strings([self.pivots]), given.documents([self.pivots], "bounds"), strict=True))
+        else:
+            texts = [samples.decoded(tokenizer, tokens) for tokens in given.documents(self.text)[: len(chosen)]]
+        prompts: list[Any] = [None] * len(chosen)
+        if self.prompts and "text" in given[self.prompts].arrays:
+            prompts = given.strings([self.prompts])
+        elif self.prompts:
+            prompts = [tokenizer.decode(one.tolist()) for one in given.documents([self.prompts])[: len(chosen)]]
+        return [samples.sample(index, prompts[index], *texts[index], truth, found) for index in chosen]
 
 
-def _named(estimator: str, metrics: dict[str, float]) -> dict[str, float]:
+def _of_documents(truth: Truth, result: Result, negatives: np.ndarray) -> tuple[Metrics, dict[str, np.ndarray]]:
+    answers, overlaps = result.arrays["documents"], truth.overlaps(result)
+    metrics, curve, hits = truth.of_detection(answers, negatives)
+    columns = [*(answers[name] for name in NUMBERS), overlaps, hits]
+    arrays = {"answers": np.asarray(np.rec.fromarrays(columns, names=JUDGED), [(name, float) for name in JUDGED])}
+    metrics = truth.of_documents(answers) | truth.of_passages(answers, overlaps) | metrics
+    return metrics, arrays if curve is None else arrays | {"roc": curve}
+
+
+def _named(estimator: str, metrics: Metrics) -> Metrics:
     """An estimator names its own details, and MLflow refuses most punctuation."""
-    return {f"{estimator}/" + re.sub(r"[^\w-]", "_", name): float(value) for name, value in metrics.items()}
-
-
-class _Judge:
-    def __init__(self, pivots: Pivots, truth: np.ndarray | None) -> None:
-        self.pivots = pivots
-        self.marks = None if truth is None else truth & pivots.flat_scored
-        self.truth = None if self.marks is None else np.count_nonzero(self.marks) / pivots.scored_tokens
-        self.scored = ragged.sums(pivots.flat_scored, pivots.offsets)
-        self.truths = np.full(len(pivots), np.nan)
-        """Of each document."""
-        if self.marks is not None:
-            np.divide(ragged.sums(self.marks, pivots.offsets), self.scored, self.truths, where=self.scored > 0)
-
-    def of_text(self) -> dict[str, float]:
-        scored, with_context = self.pivots.scored_tokens, np.count_nonzero(~np.isnan(self.pivots.flat))
-        sizes = {"scored_tokens": scored, "scored_share": scored / with_context}
-        return sizes if self.truth is None else {"truth": self.truth, **sizes}
-
-    def of_corpus(self, result: Result) -> dict[str, float]:
-        (whole,) = result.arrays["whole"]
-        if np.isnan(whole["estimate"]):
-            return {}
-        metrics = {name: whole[name] for name in ("estimate", "p_value", "low", "high") if not np.isnan(whole[name])}
-        metrics |= {name: value for name, value in result.notes["details"].items() if name not in metrics}
-        if self.marks is None:
-            return metrics
-        metrics["abs_error"] = abs(whole["estimate"] - self.truth)
-        if "flagged" in result.arrays:
-            flagged = result.arrays["flagged"] & self.pivots.flat_scored
-            if union := np.count_nonzero(flagged | self.marks):
-                metrics["iou"] = np.count_nonzero(flagged & self.marks) / union
-        return metrics
-
-    def of_best(self, choices: np.ndarray) -> dict[str, float]:
-        if self.truth is None or np.isnan(choices["estimate"]).all():
-            return {}
-        best = choices["estimate"][np.nanargmin(np.abs(choices["estimate"] - self.truth))]
-        return {"estimate": best, "abs_error": abs(best - self.truth)}
-
-    def of_documents(self, answers: np.ndarray) -> dict[str, float]:
-        answered = ~np.isnan(answers["estimate"])
-        metrics = {} if answered.all() else {"document_declined": 1 - answered.mean()}
-        if not answered.any():
-            return metrics
-        answers, truths = answers[answered], self.truths[answered]
-        metrics["document_detected"] = np.mean(answers["p_value"] <= DETECTED_BELOW)
-        if self.marks is None:
-            return metrics
-        # Each document counts by its scored tokens, so that one stuck in a loop, with a handful, cannot dominate.
-        errors, weights = answers["estimate"] - truths, self.scored[answered] / self.scored[answered].sum()
-        metrics |= {"document_abs_error": weights @ np.abs(errors), "document_bias": weights @ errors}
-        if not np.isnan(answers["low"]).any():
-            needed = 2 * np.quantile(np.abs(errors), 0.95, weights=weights, method="inverted_cdf")
-            metrics["document_coverage"] = weights @ ((answers["low"] <= truths) & (truths <= answers["high"]))
-            metrics |= {"document_width": weights @ (answers["high"] - answers["low"]), "document_needed_width": needed}
-        return metrics
+    return {f"{estimator}/" + re.sub(r"[^\w-]", "_", name): value for name, value in metrics.items()}

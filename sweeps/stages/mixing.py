@@ -12,7 +12,7 @@ from sweeps.config.cell import Cell
 from sweeps.digests import canonical
 from sweeps.stages.base import Given, Stage
 from wmprop import seeds
-from wmprop.estimation.stats.phrases import duplication
+from wmprop.watermark import repeats
 from wmprop.watermark.pivots import Pivots
 
 # The stages of one cell, and then the next values of epsilon, come to a worker in a row.
@@ -45,6 +45,13 @@ class Mixture:
             pool = given.pivots(corpus)
             uniform = np.random.default_rng(seeds.derive(self.seed, "null pool")).random(len(pool.flat))
             # Without phrases, a million pivots need no search for repeats in each cell.
-            pool = replace(pool, phrases=None) if duplication(pool) < 1.001 else pool
+            pool = replace(pool, phrases=None) if _hardly_repeats(pool) else pool
             _pools[corpus.key, self.seed] = pool, np.where(np.isnan(pool.flat), np.nan, uniform)
         return _pools[corpus.key, self.seed]
+
+
+def _hardly_repeats(pool: Pivots) -> bool:
+    if pool.phrases is None:
+        return True
+    phrases = pool.phrases[pool.flat_scored]
+    return repeats.earlier_occurrences(phrases, np.array([0, len(phrases)])).sum() < 0.0005 * len(phrases)

@@ -4,7 +4,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from sweeps.config.cell import Cell
+from sweeps.config.cell import ModelSettings
 from sweeps.config.models import Model
 from sweeps.stages.base import Given, Result, Stage
 from sweeps.stages.inputs import plan_input
@@ -19,8 +19,8 @@ def tokenizer_input(planner: Planner, tokenizer: Any) -> Stage:
     return plan_input(planner, Result(Result.of_strings([tokenizer.to_str()]).arrays, notes))
 
 
-def plan_tokenizer(planner: Planner, cell: Cell) -> Stage | None:
-    """That of the cell's model. None if it has none, which only reading its text needs."""
+def plan_tokenizer(planner: Planner, settings: ModelSettings) -> Stage | None:
+    """None if the model has none, which only reading its text needs."""
 
     def plan(model: Model) -> Stage | None:
         try:
@@ -28,8 +28,14 @@ def plan_tokenizer(planner: Planner, cell: Cell) -> Stage | None:
         except InputError:
             return None
 
-    model = planner.model(cell.model)
+    model = planner.model(settings)
     return planner.once((model, "tokenizer input"), lambda: plan(model))
+
+
+def require_tokenizer(planner: Planner, settings: ModelSettings) -> Stage:
+    if (tokenizer := plan_tokenizer(planner, settings)) is None:
+        raise InputError(f"model {settings.name} has no tokenizer, which scoring, editing or judging text needs")
+    return tokenizer
 
 
 def load_tokenizer(given: Given, stage: Stage) -> Any:

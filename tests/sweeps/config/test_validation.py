@@ -42,6 +42,8 @@ from wmprop import InputError, plugins
         ("corpus=binary mixing=pooled corpus.mu=0.1", "at least corpus.gamma"),
         ("protocol=paper reference.temperature=0.7", "pools its reference"),
         ("documents=1000000 length=500", "limited to"),
+        ("model=synthetic prompts.length=1000000000", "with sampled prompts' length, is limited to"),
+        ("seed=range(200) documents=30000 length=500", "562,800 shards of documents, past the limit"),
     ],
 )
 def test_a_bad_cell_is_refused_with_its_cause(overrides, message):
@@ -79,7 +81,7 @@ def test_equal_cells_merge():
     planned = plan(*SYNTHETIC, *axes)
     assert len(planned.cells) == 1 + 3 + 6
     assert {cell.params["edit_rate"] for cell in planned.cells} == {"0.0", "0.1", "0.2", "0.3"}
-    assert sum(stage.kind == "generate" for stage in planned.stages) == 3  # corpus, reference and filler
+    assert sum(stage.kind == "generate" for stage in planned.stages) == 4  # corpus, twin, reference and filler
 
 
 def test_the_types_have_the_defaults_of_the_configs():

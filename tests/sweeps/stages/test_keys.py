@@ -72,7 +72,7 @@ def test_changes_to_built_in_code(tmp_path):
             "edit delete",
             *scored,
         },
-        ("sweeps/stages/evaluate.py", "DETECTED_BELOW = ", "DETECTED_BELOW = 2 * "): {"evaluate"},
+        ("sweeps/stages/detection.py", "LEVEL = ", "LEVEL = 2 * "): {"evaluate"},
     }
     overrides = [*SYNTHETIC, "method=gumbel,inverse", "edit=delete", "estimator=[ini,opt,adaptive]"]
     output = subprocess.check_output([sys.executable, "-c", REPLAN, json.dumps([overrides, list(expected)])])
@@ -104,7 +104,7 @@ def test_changes_to_one_module_of_a_user(old, new, kinds):
 
 
 def test_shared_work_stands_once():
-    assert len(keys(*SYNTHETIC, "epsilon=0.2,0.4,0.6")) == 3 + 1
+    assert len(keys(*SYNTHETIC, "epsilon=0.2,0.4,0.6")) == 3 + 2  # with a reference and an unwatermarked one
     assert len(keys(*SYNTHETIC, "epsilon=0", "method=gumbel,inverse", "reference.documents=0")) == 1
     assert keys(*SYNTHETIC, "estimator=opt", kind="estimate") < keys(*SYNTHETIC, kind="estimate")
 
