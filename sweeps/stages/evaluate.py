@@ -23,7 +23,7 @@ JUDGED = (*NUMBERS, "passage_iou", "true_positive")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluate(Stage):
     """Gives `metrics`, `statuses`, `document_seconds` and `samples`; the pivots' `cdf` and each `roc/<estimator>`; and
-    each document's `tokens`, `truth`, `passage_truth`, `repetition`, `perplexity` and `answers/<estimator>`."""
+    each document's `tokens`, `truth`, `passage_truth`, `extent`, `repetition`, `perplexity` and `answers/<estimator>`."""
 
     kind = "evaluate"
     continues = ("text", "pivots", "estimates", "judged")
@@ -51,7 +51,7 @@ class Evaluate(Stage):
         truth = self._truth(given)
         metrics, statuses, seconds, found = truth.of_text(), {}, {}, {}
         arrays = {"cdf": np.cumsum(histogram(truth.pivots, CDF_EDGES).shares), "tokens": truth.scored}
-        arrays |= {"truth": truth.shares, "passage_truth": truth.passage_shares}
+        arrays |= {"truth": truth.shares, "passage_truth": truth.passage_shares, "extent": truth.lengths}
         if self.per_document and "tokens" in given[self.text[0]].arrays:
             arrays["repetition"], metrics["repetition"] = quality.repetition(given.documents(self.text))
         if self.judged:
