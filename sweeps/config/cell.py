@@ -14,7 +14,7 @@ from wmprop.estimation.estimators.base import Estimator
 from wmprop.generation.requests import Sampling
 from wmprop.generation.synthetic import Synthetic
 
-MAX_CELL_TOKENS = 20_000_000
+MAX_CELL_TOKENS = 10_000_000
 MAX_NEGATIVES = 100_000
 DEFAULT_PUBLIC_KEY = 42
 

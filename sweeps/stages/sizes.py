@@ -4,8 +4,8 @@ from sweeps.config.cell import Cell, GeneratedCorpus
 from sweeps.stages.planner import Planner
 from wmprop.checks import InputError
 
-# A shard's stage takes about 2 KB and 30 µs to plan, and each use of it by a cell 0.1 KB.
-MAX_SHARDS, MAX_USES = 200_000, 5_000_000
+# A shard's stage takes about 2 KB and 50 µs to plan, and each use of it by a cell 0.1 KB.
+MAX_SHARDS, MAX_USES = 500_000, 5_000_000
 
 
 def check_size(planner: Planner) -> None:

@@ -43,7 +43,7 @@ from wmprop import InputError, plugins
         ("protocol=paper reference.temperature=0.7", "pools its reference"),
         ("documents=1000000 length=500", "limited to"),
         ("model=synthetic prompts.length=1000000000", "with sampled prompts' length, is limited to"),
-        ("seed=range(200) documents=30000 length=500", "562,800 shards of documents, past the limit"),
+        ("seed=range(400) documents=16000 length=500", "600,000 shards of documents, past the limit"),
     ],
 )
 def test_a_bad_cell_is_refused_with_its_cause(overrides, message):
