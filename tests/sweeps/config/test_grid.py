@@ -65,7 +65,7 @@ def test_an_estimator_is_added_to_the_others_or_taken_from_them():
 
 def test_a_removed_setting_takes_its_default_and_is_no_axis():
     planned = plan("model=synthetic", "~seed", "~edit", "~temperature")
-    assert (len(planned.cells), planned.axes) == (10, ["method", "epsilon"])
+    assert (len(planned.cells), planned.axes) == (8, ["method", "epsilon"])
     assert [planned.cells[0].params[key] for key in ("seed", "edit", "temperature")] == ["0", "none", "1.0"]
 
 

@@ -51,7 +51,7 @@ def test_it_takes_overrides():
     save("model=synthetic")
     planned = plan("documents=5", "epsilon=0.4", config_path="saved")
     assert {(cell.params["documents"], cell.params["epsilon"]) for cell in planned.cells} == {("5", "0.4")}
-    assert len(planned.cells) == 8
+    assert len(planned.cells) == 12
 
 
 def test_it_holds_no_password_and_asks_for_the_secret_key():

@@ -42,7 +42,8 @@ from wmprop import InputError, plugins
         ("corpus=binary mixing=pooled corpus.mu=0.1", "at least corpus.gamma"),
         ("protocol=paper reference.temperature=0.7", "pools its reference"),
         ("documents=1000000 length=500", "limited to"),
-        ("model=synthetic prompts.length=1000000000", "with sampled prompts' length, is limited to"),
+        ("model=synthetic prompts.length=1000000000", "prompts.length should be less"),
+        ("model=synthetic prompts.length=100000 documents=1000", "with sampled prompts' length, is limited to"),
         ("seed=range(400) documents=16000 length=500", "600,000 shards of documents, past the limit"),
     ],
 )

@@ -67,6 +67,7 @@ def test_changes_to_built_in_code(tmp_path):
         },
         ("wmprop/generation/kernels/cpu.py", "* scale", "/ scale"): {
             "prompts",
+            "generate",
             "generate gumbel",
             "generate inverse",
             "edit delete",
@@ -116,7 +117,7 @@ def test_keys_follow_content_and_not_paths():
     assert (
         keys(*SMALL, "model.name=a") == keys(*SMALL, "model.name=b", "cluster.cpus=1") != keys(*SMALL, "model.name=c")
     )
-    assert not keys(*SYNTHETIC, key=1) & keys(*SYNTHETIC, key=2)
+    assert keys(*SYNTHETIC, key=1) & keys(*SYNTHETIC, key=2) == keys(*SYNTHETIC, "epsilon=0", "reference.documents=0")
     Path("p.txt").write_text("\n".join(TEXTS), "utf-8")
     before = keys(*SMALL, "prompts=file", "prompts.path=p.txt")
     Path("p.txt").write_text("\n".join(TEXTS).replace("comma", "colon"), "utf-8")
