@@ -13,7 +13,6 @@ from wmprop.edits.alignment import align, in_passage, intact
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Align(Stage):
     kind = "align"
-    continues = ("text",)
 
     text: tuple[Stage, ...]
     read: Stage
