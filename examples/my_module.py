@@ -1,4 +1,4 @@
-"""A scheme, an edit and an estimator of your own. docs/sweeps.md shows how to run them."""
+"""A scheme, two edits and an estimator of your own. docs/sweeps.md shows how to run them."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -25,9 +25,19 @@ class Lazy(Scheme):
         return keyed.uniforms(keyed.states(key, contexts), tokens)
 
 
+class Shuffle(Edit):
+    """An edit of text: puts a share of the sentences in another order."""
+
+    def rewrite(self, text: str, rate: float, rng: np.random.Generator) -> str:
+        sentences = np.array(text.split(". "), object)
+        moved = np.flatnonzero(rng.random(len(sentences)) < rate)
+        sentences[moved] = sentences[rng.permutation(moved)]
+        return ". ".join(sentences)
+
+
 @dataclass(frozen=True)
 class Swap(Edit):
-    """Swaps tokens with their neighbours."""
+    """An edit of tokens: swaps them with their neighbours."""
 
     def origins(self, length: int, count: int, rng: np.random.Generator) -> np.ndarray:
         origins = np.arange(length)

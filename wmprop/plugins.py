@@ -10,8 +10,8 @@ from wmprop.checks import InputError, choice
 
 PACKAGES = {"method": "wmprop.watermark.schemes", "edit": "wmprop.edits", "estimator": "wmprop.estimation.estimators"}
 BASES = {"method": "Scheme", "edit": "Edit", "estimator": "Estimator"}
-SHARED = ("base", "alignment")
-"""The files of those packages that serve the built-ins, and are none."""
+SHARED = ("base", "alignment", "text")
+"""The modules of those packages that serve the built-ins, and are none."""
 
 
 @cache

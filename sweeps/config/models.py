@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from wmprop import hub
 from wmprop.checks import InputError
@@ -80,7 +80,7 @@ class PretrainedModel(Model):
     kernels: str
 
     @classmethod
-    def find(cls, name: str, revision: str | None, dtype: str, kernels: str) -> "PretrainedModel":
+    def find(cls, name: str, revision: str | None, dtype: str, kernels: str, **fields: Any) -> Self:
         folder = Path(name).expanduser()
         name = str(folder.resolve()) if folder.is_dir() else name
         facts = hub.describe(name, revision)
@@ -93,6 +93,7 @@ class PretrainedModel(Model):
             is_folder=folder.is_dir(),
             dtype=dtype,
             kernels=kernels,
+            **fields,
         )
 
     @property
@@ -108,8 +109,7 @@ class PretrainedModel(Model):
         return None if self.is_folder else self.content
 
     def load(self, device: str | None = None, memory_share: float = 1.0) -> Source:
-        options = {"revision": self.revision, "dtype": self.dtype, "kernels": self.kernels}
-        source = load_model(self.name, device=device, memory_share=memory_share, **options)
+        source = self._load(device, memory_share)
         # Checked last, so that a change during the loading shows too.
         if self.is_folder and hub.describe(self.name).revision != self.content:
             raise InputError(
@@ -117,6 +117,10 @@ class PretrainedModel(Model):
                 "or this node's copy differs. Run the sweep again"
             )
         return source
+
+    def _load(self, device: str | None, memory_share: float) -> Any:
+        options = {"revision": self.revision, "dtype": self.dtype, "kernels": self.kernels}
+        return load_model(self.name, device=device, memory_share=memory_share, **options)
 
     def tokenizer(self) -> Any:
         return hub.load_tokenizer(self.name, self.revision)

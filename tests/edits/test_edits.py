@@ -1,4 +1,4 @@
-"""The contract of every edit, and the truth that follows."""
+"""The contract of every edit of tokens, and the truth that follows."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from wmprop.edits.alignment import intact
 from wmprop.edits.base import FOREIGN
 
 
-@pytest.mark.parametrize("name", plugins.names("edit"))
+@pytest.mark.parametrize("name", [name for name in plugins.names("edit") if plugins.build("edit", name, {}).of_tokens])
 @given(seed=st.integers(0, 999), length=st.integers(0, 120), rate=st.floats(0, 1), width=st.integers(1, 5))
 def test_the_truth_marks_the_pivots_that_survive(name, seed, length, rate, width):
     rng = np.random.default_rng(seed)
