@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
+from sweeps.digests import digest
 from sweeps.stages.base import Result, Stage
 from wmprop import archive
 
@@ -51,6 +52,7 @@ class Cache:
 
     def store(self, stage: Stage, result: Result) -> None:
         manifest = {"key": stage.key, "settings": stage.settings, "parents": stage.parent_keys, "notes": result.notes}
+        manifest |= {"model": stage.model and stage.model.name, "code": digest(stage.code.version)}  # for `cache list`
         try:
             self.path(stage).parent.mkdir(parents=True, exist_ok=True)
             archive.write(self.path(stage), result.arrays, manifest)

@@ -14,7 +14,7 @@ ENTRY = re.compile(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.npz\.[0-9a-f]{32}\.partia
 
 def main(arguments: list[str]) -> int:
     from sweeps.execution.cache import Cache
-    from wmprop import archive
+    from sweeps.execution.cache_listing import Listing
 
     parser = argparse.ArgumentParser(prog="wmprop-sweep cache", description="Shows the cache's size, or prunes it.")
     parser.add_argument("action", nargs="?", choices=["size", "list", "prune"], default="size")
@@ -34,18 +34,19 @@ def main(arguments: list[str]) -> int:
     for path in sorted(folder.glob(f"{options.kind or '*'}/*")):
         if ENTRY.fullmatch(path.name) and path.stat().st_mtime <= newest:
             kinds.setdefault(path.parent.name, []).append(path)
-    total = 0.0
+    total, listing = 0.0, Listing(folder)
     for kind, paths in kinds.items():
         total += (size := sum(path.stat().st_size for path in paths) / 1e6)
         print(f"{kind:10}{len(paths):8,} entries{size:12,.1f} MB")
-        for path in paths:
-            if options.action == "prune":
+        if options.action == "prune":
+            for path in paths:
                 path.unlink(missing_ok=True)
-            elif options.action == "list":
-                try:
-                    settings = archive.read(path)[1]["settings"]
-                except archive.DamagedError:
-                    settings = "damaged"
-                print(f"  {path.stem}  used {(time.time() - path.stat().st_mtime) / DAY:.1f} days ago  {settings}")
+        elif options.action == "list":
+            shared, apart = listing.lines(paths)
+            print(f"  all: {shared}\n" * bool(shared), end="")
+            for path in sorted(paths, key=apart.__getitem__):
+                print(
+                    f"  {path.stem[:12]}  used {(time.time() - path.stat().st_mtime) / DAY:.1f} days ago  {apart[path]}"
+                )
     print(f"{'Removed' if options.action == 'prune' else 'In all'} {total:,.1f} MB")
     return 0
