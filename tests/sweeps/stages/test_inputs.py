@@ -9,6 +9,7 @@ from helpers import MODEL
 from planning import SMALL, compute, keys, metrics, plan
 
 import wmprop
+from sweeps.config.cell import MAX_CELL_TOKENS
 from sweeps.execution.cache import Cache
 from wmprop import InputError
 
@@ -86,7 +87,7 @@ def test_wholly_watermarked_tokens_get_a_truth_and_hold_out_their_reference():
         ({"tokens": [1, 2, 3], "watermarked": [1, 0]}, "for each position"),
         ({"tokens": [1, -2, 3]}, "token ids"),
         ({"pivots": [0.5, 1.5]}, "outside"),
-        ({"tokens": np.broadcast_to(np.uint8(0), 50_000_001)}, "limited to 50,000,000"),
+        ({"tokens": np.broadcast_to(np.uint8(0), MAX_CELL_TOKENS + 1)}, f"limited to {MAX_CELL_TOKENS:,}"),
     ],
 )
 def test_a_bad_corpus_is_named(arrays, message):
