@@ -15,7 +15,7 @@ from sweeps.config.command import redact
 from sweeps.config.composer import quote, read_command_line
 from sweeps.config.grid import expand
 from sweeps.config.own_code import default_name
-from sweeps.record import documents, results
+from sweeps.record import parquet, results
 from sweeps.record.destination import Destination
 from sweeps.sweep import run_sweep
 from wmprop import plugins
@@ -67,22 +67,24 @@ def run(
         grid = expand(replace(command, objects=objects, text=f"sweeps.run({list(map(redact, words))})"))
         ending = run_sweep(grid)
     if ending.run_id is None:
-        return Sweep(None, results.typed(pd.DataFrame([cell.params for cell in ending.plan.cells])), documents.empty())
+        return Sweep(None, parquet.typed(pd.DataFrame([cell.params for cell in ending.plan.cells])), _no_documents())
     return load(ending.run_id, grid.options.tracking.uri)
 
 
 def load(run: str | Sweep, tracking_uri: str | None = None) -> Sweep:
     """A recorded sweep, by the id of its parent run. `tracking_uri` is the sweep's `tracking.uri`."""
-    from sweeps.record.tracking import download
+    from sweeps.record.stored import fetch
 
     run_id = str(run.run_id if isinstance(run, Sweep) else run)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        found = download(Destination(tracking_uri), run_id, [results.FILE, documents.FILE], folder)
-        if results.FILE not in found:
-            raise InputError(f"the run {run_id} has no {results.FILE}; running the same sweep again writes it")
-        table = pd.read_parquet(folder / documents.FILE) if documents.FILE in found else documents.empty()
+        fetch(Destination(tracking_uri), run_id, [parquet.DOCUMENTS], folder)
+        table = pd.read_parquet(path) if (path := folder / parquet.DOCUMENTS).exists() else _no_documents()
         return Sweep(run_id, results.read_csv(folder / results.FILE), table)
+
+
+def _no_documents() -> pd.DataFrame:
+    return parquet.joined([], parquet.DOCUMENT_COLUMNS)
 
 
 def _named(group: str, given: Any) -> dict[str, Any]:

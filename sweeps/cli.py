@@ -8,12 +8,15 @@ from typing import NoReturn
 from sweeps import signals
 from sweeps.config.composer import read_command_line
 from sweeps.execution import cache_command
+from sweeps.record import export_command, plot_command
 from wmprop.checks import InputError
+
+COMMANDS = {"cache": cache_command.main, "plot": plot_command.main, "export": export_command.main}
 
 
 def _run(program: str, arguments: list[str]) -> int:
-    if arguments[:1] == ["cache"]:
-        return cache_command.main(arguments[1:])
+    if arguments and arguments[0] in COMMANDS:
+        return COMMANDS[arguments[0]](arguments[1:])
     if (command := read_command_line(program, arguments)) is None:
         return 0
     from sweeps.config.grid import expand  # these are kept out of --help, for speed

@@ -31,7 +31,7 @@ def is_numeric(values: Iterable[str]) -> bool:
         return False
 
 
-def check_x_axis(x: str | None, params: list[dict[str, str]]) -> None:
+def check_x_axis(x: str | None, params: Iterable[dict[str, str]]) -> None:
     """`params` are those of each cell."""
     if x in (None, TRUTH):
         return

@@ -5,25 +5,27 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Self
 
 import wmprop
 from sweeps import signals
+from sweeps.config.figures import check_x_axis
 from sweeps.config.grid import Grid
 from sweeps.digests import digest
 from sweeps.execution.cache import Cache
 from sweeps.execution.plan import Plan, PlannedCell
 from sweeps.execution.work import Failure, Outcome
-from sweeps.record import provenance
+from sweeps.record import provenance, wording
 from sweeps.record.destination import Destination
+from sweeps.stages.base import Result
 
 if TYPE_CHECKING:
     from sweeps.record.results import Results
+    from sweeps.record.summary import Summary
     from sweeps.record.tracking import Tracker
 
-MAX_PARAM, SHOWN_FAILURES = 500, 3
+MAX_PARAM, SHOWN_FAILURES, NAMING_AXES = 500, 3, 3
+REPORT_VERSION = 2  # raise it when the artifacts change, and a rerun writes them again
 KEPT_AS_HISTORY = ("results.csv", "versions.json")
 
 
@@ -34,8 +36,10 @@ class Recorder:
         self, grid: Grid, plan: Plan, cache: Cache, destination: Destination, say: Callable[[str], None]
     ) -> None:
         self.grid, self.plan, self.cache, self.destination, self.say = grid, plan, cache, destination, say
-        self.rows: dict[str, dict[str, Any]] = {}
-        self.cdfs: dict[str, np.ndarray] = {}
+        check_x_axis(grid.options.x_axis, (cell.params for cell in plan.cells))
+        self.numbers = {cell.id: number for number, cell in enumerate(plan.cells)}
+        self.rows: dict[str, str | None] = {}
+        """The cells that have ended, each with the reason for its failure."""
         self.failures: Counter[str] = Counter()
         self.outage: OSError | None = None
         self._tracker: Tracker | None = None
@@ -58,7 +62,13 @@ class Recorder:
 
     @property
     def unfinished(self) -> int:
-        return len(self.plan.cells) - len(self.cdfs)
+        return len(self.plan.cells) - list(self.rows.values()).count(None)
+
+    @property
+    def name(self) -> str:
+        """Its experiment's, or else its axes'."""
+        axes = " × ".join(self.plan.axes[:NAMING_AXES]) or "sweep"
+        return f"{axes if self.grid.name == 'none' else self.grid.name} {self.plan.id[:6]}"
 
     def open(self, has_work: bool) -> None:
         from sweeps.record.tracking import Tracker
@@ -68,32 +78,29 @@ class Recorder:
             for key, value in cell.params.items():
                 values.setdefault(key, {})[value] = None
         params = {key: ",".join(found)[:MAX_PARAM] for key, found in values.items()}
-        name = f"{'sweep' if self.grid.name == 'none' else self.grid.name} {self.plan.id[:6]}"
-        self._tracker = Tracker(self.destination, self.plan.id, name, params, provenance.tags_of(self.grid, self.plan))
+        tags = provenance.tags_of(self.grid, self.plan)
+        self._tracker = Tracker(self.destination, self.plan.id, self.name, params, tags)
         if has_work:
             self.tracker.reopen()
 
     def record(self, cell: PlannedCell, outcome: Outcome) -> None:
         from sweeps.record.tracking import CellRecord
 
-        name = " ".join(f"{axis}={cell.params[axis]}" for axis in self.plan.axes if axis in cell.params) or "cell"
+        labels = {axis: cell.params[axis] for axis in self.plan.axes if axis in cell.params}
+        name = wording.run_name(self.numbers[cell.id], labels)
         if isinstance(outcome, Failure):
             record = CellRecord(
                 cell.id, name, cell.params, {}, {"error": outcome.message, "traceback": outcome.details[-4000:]}
             )
-            self.rows[cell.id] = cell.params | {"error": outcome.message}
+            self.rows[cell.id] = outcome.message
             self.failures[outcome.message] += 1
             if self.failures[outcome.message] <= SHOWN_FAILURES:
-                self.say(f"Failed: {name}: {outcome.message}")
+                setting = " ".join(f"{axis}={value}" for axis, value in labels.items()) or "cell"
+                self.say(f"Failed: {setting}: {outcome.message}")
         else:
             notes = outcome.notes
             statuses = {f"{estimator}/status": status for estimator, status in notes["statuses"].items()}
-            brief = {key: status.split(":")[0] for key, status in statuses.items()}
-            timings = {
-                f"{estimator}/document_seconds": seconds for estimator, seconds in notes["document_seconds"].items()
-            }
-            self.rows[cell.id] = cell.params | notes["metrics"] | brief | timings
-            self.cdfs[cell.id] = outcome.arrays["cdf"].copy()
+            self.rows[cell.id] = None
             seconds = {f"seconds/{kind}": ran["seconds"] for kind, ran in notes["ran"].items()}
             nodes = {f"ran_on/{kind}": ",".join(ran["nodes"]) for kind, ran in notes["ran"].items()}
             record = CellRecord(cell.id, name, cell.params, notes["metrics"] | seconds, statuses | nodes)
@@ -106,24 +113,23 @@ class Recorder:
 
     def finish(self) -> str:
         """Brings the report up to date, prints its summary, and gives the parent run's id."""
-        from sweeps.record import results, tables
+        from sweeps.record import pages, results
+        from sweeps.record.summary import Summary
 
         if self.outage:
             raise OSError(f"{self.outage}\nThe results are in the cache: the same command completes the record.")
-        cells = [cell for cell in self.plan.cells if cell.id in self.rows]
-        table = results.Results(
-            [self.rows[cell.id] for cell in cells], self.plan.axes, [self.cdfs.get(cell.id) for cell in cells]
-        )
+        table = results.Results.of(((cell.params, self._outcome(cell)) for cell in self.plan.cells), self.plan.axes)
+        summary = Summary.of(table)
         # Figures that were drawn before are drawn again, so that none is left with old numbers.
-        figures = list(dict.fromkeys([*self.tracker.figures, *self.grid.options.figures]))
-        content = digest([wmprop.__version__, figures, [[cell.stage.key, self.rows[cell.id]] for cell in cells]])
+        figures = list(dict.fromkeys([*self.grid.options.figures, *self.tracker.figures]))
+        shown = [REPORT_VERSION, wmprop.__version__, sorted(figures), self.grid.options.x_axis]
+        content = digest([shown, [cell.stage.key for cell in self.plan.cells], table.frame.to_csv()])
         if not self.tracker.has_report(content):
-            self._write_report(cells, table, figures, content)
+            self._write_report(table, summary, figures, content)
         self.tracker.close("FAILED" if self.unfinished else "FINISHED")
-        drawn = [name for name in ("estimate", "error") if name in figures and table.has_truth]
-        page = self.tracker.page(f"figures/{drawn[0]}.png" if drawn else results.FILE)
-        print(f"\n{tables.for_terminal(table)}\n\nResults: {self.tracker.address_of(results.FILE)}")
-        print(self.destination.directions(page))
+        print(f"\n{summary.for_terminal()}\n\nRun: {self.tracker.parent}")
+        print(f"Summary: {self.tracker.address_of(pages.SUMMARY)}\nResults: {self.tracker.address_of(results.FILE)}")
+        print(self.destination.directions(self.tracker.page(pages.SUMMARY)))
         if self.unfinished:
             self.say(
                 f"\nError: {self.unfinished:,} of {len(self.plan.cells):,} cells did not finish; a rerun retries them."
@@ -132,21 +138,24 @@ class Recorder:
                 self.say(f"  {count:,} × {message}")
         return self.tracker.parent
 
-    def _write_report(self, cells: list[PlannedCell], table: "Results", figures: list[str], content: str) -> None:
-        from sweeps.record import documents, results, tables
+    def _outcome(self, cell: PlannedCell) -> Result | str:
+        failure = self.rows.get(cell.id, "the sweep stopped before this cell")
+        return self.cache.require(cell.stage) if failure is None else failure
+
+    def _write_report(self, table: "Results", summary: "Summary", figures: list[str], content: str) -> None:
+        from sweeps.record import comparison, pages, tables
         from sweeps.record.figures import write_figures
 
         with TemporaryDirectory() as name:
             folder = Path(name)
-            table.write_csv(folder / results.FILE)
-            evaluated = (
-                (row, self.cache.require(cell.stage)) for row, cell in enumerate(cells) if cell.id in self.cdfs
-            )
-            documents.write_documents(folder / documents.FILE, table.frame[table.axes], evaluated)
-            tables.write_tables(table, folder / "tables")
-            write_figures(table, figures, folder / "figures")
+            table.write(folder)
+            tables.write_tables(all_tables := tables.all_tables(table), folder / "tables")
+            drawn = write_figures(table, figures, folder / "figures", self.grid.options.x_axis)
+            notes = {row: self.cache.require(self.plan.cells[row].stage).notes for row in pages.sampled_cells(table)}
+            pages.write_samples(folder, self.name, table, {row: own.get("samples", []) for row, own in notes.items()})
             provenance.write_provenance(self.grid, self.plan, folder)
+            pages.write_summary(folder, self.name, self.grid.command.text, summary, all_tables, drawn)
             (history := folder / "history" / str(self.tracker.revision)).mkdir(parents=True)
             for file in KEPT_AS_HISTORY:
                 shutil.copy(folder / file, history)
-            self.tracker.attach(folder, content, table.overall(), tables.note(table), figures)
+            self.tracker.attach(folder, content, comparison.overall(table), summary.note(), figures)

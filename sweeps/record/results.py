@@ -1,73 +1,141 @@
-"""A sweep's results as one table, with the groupings that tables and figures share."""
+"""A sweep's results as tables of cells, documents and curves, with the groupings that tables and figures share."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from sweeps.record import parquet
+from sweeps.stages.base import Result
 from sweeps.stages.evaluate import TUNED
 
 FILE = "results.csv"
 REPLICATES = ("seed", "public_key")
 SHARES = ("epsilon", "edit_rate")
 FORMULA = r"[=+\-@\t\r]"
-ORDER = ("wpl", "mle", "ini", "ind", "opt", "adaptive", "replay")
+ORDER = ("wpl", "winmax", "wiser", "mle", "ini", "ind", "opt", "adaptive", "replay")
+# An error or a detection means something else for each kind of text, so no mean is taken across them.
+KIND = "kind of text"
+WATERMARKED, UNWATERMARKED, UNKNOWN = "watermarked", "unwatermarked", "no truth"
+
+Labels = dict[str, str]
 
 
-def display_name(estimator: str) -> str:
-    name = estimator.removesuffix(TUNED)
-    return (name.upper() if len(name) == 3 else name) + (" (tuned on truth)" if estimator.endswith(TUNED) else "")
+@dataclass(frozen=True)
+class Groups:
+    of_cells: pd.Series
+    """The number of each finished cell's group."""
+    labels: list[Labels]
 
 
+@dataclass(frozen=True, eq=False)
 class Results:
-    def __init__(self, rows: list[dict[str, Any]], axes: list[str], cdfs: list[np.ndarray | None]) -> None:
-        self.frame, self.cdfs = pd.DataFrame(rows), cdfs
-        self.axes = [axis for axis in axes if axis in self.frame]
-        found = [column.split("/")[0] for column in self.frame if column.endswith("/estimate")]
-        self.estimators = sorted(found, key=lambda name: ((*ORDER, base := name.removesuffix(TUNED)).index(base), name))
-        self.has_truth = "truth" in self.frame
-        self.finished = self.frame[[cdf is not None for cdf in cdfs]]
+    frame: pd.DataFrame
+    """A row for each cell: its params as text, and its metrics."""
+    params: list[str]
+    axes: list[str]
+    documents: pd.DataFrame
+    curves: pd.DataFrame
 
-    def groups(self, merged: tuple[str, ...]) -> Iterator[tuple[dict[str, str], pd.DataFrame]]:
+    @classmethod
+    def of(cls, cells: Iterable[tuple[Labels, Result | str]], axes: list[str]) -> Self:
+        """Each cell is its params, with the result of its evaluation or the reason for its failure."""
+        rows, params, documents, curves = [], {}, [], []
+        for cell, (own, outcome) in enumerate(cells):
+            params |= own
+            if isinstance(outcome, str):
+                rows.append(own | {"error": outcome})
+                continue
+            notes = outcome.notes
+            statuses = {f"{name}/status": status.split(":")[0] for name, status in notes["statuses"].items()}
+            timings = {f"{name}/document_seconds": seconds for name, seconds in notes["document_seconds"].items()}
+            rows.append(own | notes["metrics"] | statuses | timings)
+            documents += parquet.documents_of(cell, outcome)
+            curves += parquet.curves_of(cell, outcome)
+        tables = parquet.joined(documents, parquet.DOCUMENT_COLUMNS), parquet.joined(curves, parquet.CURVE_COLUMNS)
+        return cls(pd.DataFrame(rows), list(params), [axis for axis in axes if axis in params], *tables)
+
+    def column(self, name: str) -> pd.Series:
+        """Of the finished cells; NaN where they have none of this name."""
+        return self.finished.get(name, pd.Series(np.nan, self.finished.index))
+
+    @cached_property
+    def finished(self) -> pd.DataFrame:
+        return self.frame[self.frame.get("scored_tokens", pd.Series(np.nan, self.frame.index)).notna()]
+
+    @property
+    def has_truth(self) -> bool:
+        return bool(self.column("truth").notna().any())
+
+    @cached_property
+    def estimators(self) -> list[str]:
+        found = [column.split("/")[0] for column in self.frame if column.endswith("/estimate")]
+        return sorted(found, key=lambda name: ((*ORDER, base := name.removesuffix(TUNED)).index(base), name))
+
+    @cached_property
+    def kinds(self) -> pd.Series:
+        """Text whose watermark an edit has wiped out still counts as watermarked: to miss it is no success."""
+        truth = self.column("truth")
+        plain = self.column("epsilon").astype(float).fillna(truth) == 0
+        return pd.Series(np.where(truth.isna(), UNKNOWN, np.where(plain, UNWATERMARKED, WATERMARKED)), truth.index)
+
+    @cached_property
+    def corpora(self) -> pd.Series:
+        """A number for each finished cell. Cells that differ only in their list of estimators share one."""
+        return numbered(self.finished[[axis for axis in self.axes if axis != "estimator"]])
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """A row for each corpus and estimator: `cell`, `estimator`, `lower_bound`, and the estimator's metrics beside
+        the cell's `truth` and `scored_share`."""
+        always = dict.fromkeys(["abs_error", "low", "high", "document_declined", "document_seconds"], np.nan)
+        parts = [pd.DataFrame({"cell": pd.Series(dtype=int), "estimator": "", "lower_bound": False} | always)]
+        for name in self.estimators:
+            own = self.finished[[column for column in self.frame if column.startswith(f"{name}/")]].dropna(how="all")
+            own = own[~self.corpora[own.index].duplicated()].rename(columns=lambda column: column.split("/")[1])
+            bounds = self.column(f"{name.removesuffix(TUNED)}/status")[own.index] == "lower_bound"
+            parts.append(own.assign(cell=own.index, estimator=name, lower_bound=bounds))
+        rows = pd.concat(parts, ignore_index=True)
+        return rows.assign(**{name: rows.cell.map(self.column(name)) for name in ("truth", "scored_share")})
+
+    def groups(self, merged: Sequence[str], by_kind: bool = True) -> Groups:
         """The finished cells, by every axis but the merged ones."""
-        axes = [axis for axis in self.axes if axis not in merged]
+        axes = [axis for axis in self.axes if axis not in (*merged, "estimator")]
         if "case" in axes:  # a case names its own fixed settings
             axes = [axis for axis in axes if axis == "case" or self.frame.groupby("case")[axis].nunique().max() > 1]
-        if not axes:
-            yield from [({}, self.finished)] if len(self.finished) else []
-            return
-        for values, cells in self.finished.groupby(axes, sort=False, dropna=False):
-            yield {axis: value for axis, value in zip(axes, values, strict=True) if not pd.isna(value)}, cells
+        keys = self.finished[axes]
+        if by_kind and numbered(split := keys.assign(**{KIND: self.kinds})).nunique() > numbered(keys).nunique():
+            keys = split
+        numbers = numbered(keys)
+        firsts = keys[~numbers.duplicated()].to_dict("index").values()
+        return Groups(numbers, [{axis: value for axis, value in row.items() if not pd.isna(value)} for row in firsts])
 
-    def overall(self) -> dict[str, float]:
-        columns = [f"{name}/abs_error" for name in self.estimators if self.has_truth]
-        return {
-            column.replace("/", "/mean_"): float(self.frame[column].mean())
-            for column in columns
-            if column in self.frame
-        }
-
-    def write_csv(self, path: Path) -> None:
-        """Timings stay out, so that the same sweep gives the same file on any cluster."""
-        frame = self.frame[[column for column in self.frame if not column.endswith("_seconds")]]
-        frame.map(_as_text).to_csv(path, index=False, float_format="%.9g")
+    def write(self, folder: Path) -> None:
+        """Timings stay out, so that the same sweep gives the same files on any cluster."""
+        leading = [*self.axes, "truth", *(f"{name}/estimate" for name in self.estimators)]
+        metrics = [column for column in self.frame if column not in self.params and not column.endswith("_seconds")]
+        columns = [column for column in dict.fromkeys([*leading, *metrics, *self.params]) if column in self.frame]
+        self.frame[columns].map(_as_text).to_csv(folder / FILE, index=False, float_format="%.9g")
+        parquet.write(folder / parquet.DOCUMENTS, self.frame[self.axes], self.documents)
+        parquet.write(folder / parquet.CURVES, self.frame[self.axes], self.curves)
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""])  # an edit may be called "none" or "NA"
+def numbered(keys: pd.DataFrame) -> pd.Series:
+    """Equal rows get the same number, counted in the order in which they first appear."""
+    if keys.empty:
+        return pd.Series(0, keys.index)
+    return keys.groupby(list(keys), sort=False, dropna=False).ngroup()
+
+
+def read_csv(path: Path, as_text: Iterable[str] = ()) -> pd.DataFrame:
+    # An edit may be called "none" or "NA".
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(as_text, str))
     return frame.map(lambda value: value[1:] if isinstance(value, str) and re.match(f"'{FORMULA}", value) else value)
-
-
-def typed(params: pd.DataFrame) -> pd.DataFrame:
-    """Params are text; a column of numbers becomes one."""
-    for column in params:
-        with suppress(ValueError):
-            params[column] = pd.to_numeric(params[column])
-    return params
 
 
 def _as_text(value: Any) -> Any:

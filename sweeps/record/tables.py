@@ -1,112 +1,160 @@
-"""Summary tables, as text, Markdown and LaTeX."""
+"""A sweep's tables: what each one holds."""
 
-import re
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
-from tabulate import tabulate
 
-from sweeps.record.results import REPLICATES, SHARES, Results, display_name
+from sweeps.record import measures
+from sweeps.record.averages import SERIES, average
+from sweeps.record.comparison import differences
+from sweeps.record.markup import Table
+from sweeps.record.measures import Measure, is_per_document, observe
+from sweeps.record.results import REPLICATES, SHARES, Groups, Results
+from sweeps.record.wording import display_name
 from sweeps.stages.evaluate import TUNED
 
-TERMINAL_ROWS = 40
-Rows = list[dict[str, str]]
+SAME_TEXTS = "A row's numbers are of the texts that all estimators of its setting answered"
+DETAILS = {
+    "error": measures.ERROR,
+    "error, all positions": measures.ERROR_OF_ALL,
+    "coverage": measures.COVERAGE,
+    "width": measures.WIDTH,
+    "doc. error": measures.DOCUMENT_ERROR,
+    "doc. bias": measures.DOCUMENT_BIAS,
+    "doc. coverage": measures.DOCUMENT_COVERAGE,
+    "doc. width": measures.DOCUMENT_WIDTH,
+    "doc. needed width": Measure("document_needed_width"),
+    "token IoU": Measure("iou"),
+    "doc. declined": measures.DECLINED,
+    "ms per doc.": measures.MILLISECONDS,
+}
+DETECTION = {
+    "AUC": measures.AUC,
+    "true positives at 1%": measures.TRUE_POSITIVES,
+    "found": measures.FOUND,
+    "false alarms": measures.FALSE_ALARMS,
+    "p ≤ 0.01, right or wrong": measures.DETECTED,
+}
+PASSAGES = {
+    "error": measures.PASSAGE_ERROR,
+    "IoU": measures.PASSAGE_IOU,
+    "coverage": measures.PASSAGE_COVERAGE,
+    "width": measures.PASSAGE_WIDTH,
+}
+QUALITY = {"mean length": measures.LENGTH, "perplexity": measures.PERPLEXITY, "repetition": measures.REPETITION}
+
+Row = tuple[int, dict[str, str]]
+"""The number of its group, and its entries."""
 
 
-def caption(results: Results) -> str:
-    if not results.has_truth:
-        return "Mean estimate (standard deviation over cells); this corpus has no truth"
-    return "Mean absolute error × 1000 (standard deviation over cells)"
-
-
-def summary(results: Results) -> Rows:
+def summary(results: Results) -> Table:
     """In the paper's shape: a row for each setting, a column for each estimator."""
-    metric, scale, digits = ("abs_error", 1000, 1) if results.has_truth else ("estimate", 1, 3)
-    rows = []
-    for labels, cells in results.groups(REPLICATES + SHARES):
-        row = {}
-        for name in results.estimators:
-            if len(values := cells[f"{name}/{metric}"].dropna() * scale):
-                spread = f" ({values.std():.{digits}f})" if len(values) > 1 else ""
-                row[display_name(name)] = f"{values.mean():.{digits}f}{spread}"
-        rows.append(labels | row)
-    return rows
+    groups = results.groups(REPLICATES + SHARES)
+    measure, scale, digits = (measures.ERROR, 1000, 1) if results.has_truth else (measures.ESTIMATE, 1, 3)
+    entries: dict[int, dict[str, list[str]]] = {group: defaultdict(list) for group in range(len(groups.labels))}
+    found = average(results, measure, groups.of_cells)
+    for row in found.to_dict("records"):
+        spread = f" ({row['std'] * scale:.{digits}f})" if row["count"] > 1 else ""
+        entry = f"{row['mean'] * scale:.{digits}f}{spread}{'†' * row['lower_bound']}"
+        entries[row["group"]][row["estimator"]].append(entry)
+    rows = [(group, {display_name(name): "; ".join(own[name]) for name in own}) for group, own in entries.items()]
+    caption = (
+        "Mean absolute error × 1000 (standard deviation over cells)"
+        if results.has_truth
+        else "Mean estimate (standard deviation over cells); this corpus has no truth"
+    )
+    caption += ". † Of a lower bound" * bool(found.lower_bound.any())
+    return _table("summary", caption, groups, rows, list(map(display_name, results.estimators)))
 
 
-def statistics(cells: pd.DataFrame, name: str) -> dict[str, float]:
-    """All that is measured of one estimator over a group of cells."""
+def paired(results: Results) -> Table:
+    groups, rows = results.groups(REPLICATES + SHARES), []
+    for measure in (measures.DOCUMENT_ERROR, measures.PASSAGE_ERROR, measures.PASSAGE_IOU):
+        if not is_per_document(results, measure) or (own := observe(results, measure)).empty:
+            continue
+        # The default estimator is the one to beat; without it, the last of the usual order.
+        present = [name for name in results.estimators if (own.estimator == name).any()]
+        rival = "adaptive" if "adaptive" in present else present[-1]
+        theirs = own[own.estimator == rival]
+        own = own[own.estimator != rival].assign(group=own.cell.map(groups.of_cells))
+        own = own.merge(theirs[["unit", "lower_bound"]], on="unit", suffixes=("", "_rival"))
+        for row in _in_order(results, differences(own, theirs, ["group", *SERIES, "lower_bound_rival"])):
+            entries = {
+                "measure": measure.title,
+                "A": display_name(row["estimator"], row["lower_bound"]),
+                "B": display_name(rival, row["lower_bound_rival"]),
+                "documents": f"{row['count']:,}",
+                "mean of A": f"{row['own']:.4f}",
+                "mean of B": f"{row['other']:.4f}",
+                "A - B": f"{row['mean']:+.4f}",
+                "95% interval": "" if pd.isna(row["low"]) else f"{row['low']:+.4f} to {row['high']:+.4f}",
+            }
+            winner = "A" if (row["mean"] < 0) == measure.is_error else "B"
+            rows.append((row["group"], entries | {"better": entries[winner] if row["low"] * row["high"] > 0 else ""}))
+    caption = (
+        "Estimators in pairs, on the documents that both answered. In the interval, a document counts once however "
+        "many cells it recurs in. One is named better where the interval excludes 0"
+    )
+    return _table("paired", caption, groups, rows, list(rows[0][1]) if rows else [])
 
-    def column(metric: str, estimator: str = name) -> pd.Series:
-        return cells.get(f"{estimator}/{metric}", pd.Series(float("nan"), cells.index))
 
-    low, high, truth = column("low"), column("high"), cells.get("truth", column("truth"))
+def all_tables(results: Results) -> list[Table]:
+    """But those that have no rows."""
+    pooled, each = results.groups(REPLICATES + SHARES), results.groups(REPLICATES)
+    detection = (
+        "AUC and true positives at 1% false positives are against the matching unwatermarked corpus. Found and false "
+        "alarms are the shares of watermarked and of unwatermarked documents with p ≤ 0.01"
+    )
+    tables = [
+        summary(results),
+        paired(results),
+        _of_measures("details", f"Means over cells and documents. {SAME_TEXTS}", results, pooled, DETAILS),
+        _of_measures("detection", detection, results, each, DETECTION),
+        _of_measures("passages", f"The share that lies in watermarked passages. {SAME_TEXTS}", results, each, PASSAGES),
+        _of_measures("quality", "The text itself, after its edit", results, each, QUALITY),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def write_tables(tables: list[Table], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for table in tables:
+        (folder / f"{table.name}.md").write_text(f"{table.caption}\n\n{table.markdown()}\n", "utf-8")
+        (folder / f"{table.name}.tex").write_text(f"% {table.caption}\n{table.latex()}\n", "utf-8")
+
+
+def _of_measures(name: str, caption: str, results: Results, groups: Groups, columns: dict[str, Measure]) -> Table:
+    """A row for each group and estimator."""
     found = {
-        "error": column("abs_error").mean(),
-        "error, all positions": (column("abs_error") * cells["scored_share"]).mean(),
-        "coverage": ((low <= truth) & (truth <= high))[low.notna() & truth.notna()].mean(),
-        "width": (high - low).mean(),
-        "doc. error": column("document_abs_error").mean(),
-        "doc. error / OPT's": column("document_abs_error").mean()
-        / (column("document_abs_error", "opt").mean() or 1e-9),
-        "doc. bias": column("document_bias").mean(),
-        "doc. coverage": column("document_coverage").mean(),
-        "doc. width": column("document_width").mean(),
-        "doc. width / needed": column("document_width").mean()
-        / (column("document_needed_width").mean() or float("nan")),
-        "IoU": column("iou").mean(),
-        "doc. p ≤ 0.01": column("document_detected").mean(),
-        "doc. declined": column("document_declined").fillna(0).mean() or float("nan"),
-        "ms per doc.": column("document_seconds").mean() * 1000,
+        title: average(results, measure, groups.of_cells).set_index(["group", *SERIES])
+        for title, measure in columns.items()
     }
-    return {title: float(value) for title, value in found.items() if pd.notna(value)}
+    means = pd.concat({title: own["mean"] for title, own in found.items()}, axis=1)
+    counts = next((own["count"] for title, own in found.items() if is_per_document(results, columns[title])), {})
+    rows = []
+    for row in _in_order(results, means.reset_index()):
+        entries = {title: f"{row[title]:.{4 if row[title] < 10 else 1}f}" for title in columns if pd.notna(row[title])}
+        if row["estimator"]:
+            entries["estimator"] = display_name(row["estimator"], row["lower_bound"])
+        if count := counts.get((row["group"], row["estimator"], row["lower_bound"])):
+            entries["documents"] = f"{count:,}"
+        rows += [] if row["estimator"].endswith(TUNED) else [(row["group"], entries)]
+    return _table(name, caption, groups, rows, ["estimator", "documents", *columns])
 
 
-def details(results: Results) -> Rows:
-    return [
-        labels | {"estimator": display_name(name)} | {title: f"{value:.4f}" for title, value in found.items()}
-        for labels, cells in results.groups(REPLICATES + SHARES)
-        for name in results.estimators
-        if not name.endswith(TUNED) and (found := statistics(cells, name))
+def _in_order(results: Results, rows: pd.DataFrame) -> list[dict]:
+    places = {name: place for place, name in enumerate(["", *results.estimators])}
+    return sorted(rows.to_dict("records"), key=lambda row: (places[row["estimator"]], row["lower_bound"]))
+
+
+def _table(name: str, caption: str, groups: Groups, rows: list[Row], columns: list[str]) -> Table:
+    """Each row leads with its group's labels. A column with no entry is left out."""
+    rows = sorted(rows, key=lambda row: row[0])
+    axes = list(dict.fromkeys(axis for group, _ in rows for axis in groups.labels[group]))
+    used = [column for column in columns if any(column in entries for _, entries in rows)]
+    body = [
+        [*(groups.labels[group].get(axis, "") for axis in axes), *(entries.get(column, "") for column in used)]
+        for group, entries in rows
     ]
-
-
-def _render(rows: Rows, style: str) -> str:
-    if style == "github":
-        rows = [{key: re.sub(r"([\\`*_<>\[\]|])", r"\\\1", value) for key, value in row.items()} for row in rows]
-    text = tabulate(rows, "keys", style, disable_numparse=True)
-    return text.replace("≤", r"$\le$") if style.startswith("latex") else text
-
-
-def write_tables(results: Results, folder: Path) -> None:
-    folder.mkdir()
-    for name, title, rows in (
-        ("summary", caption(results), summary(results)),
-        ("details", "Means over cells", details(results)),
-    ):
-        (folder / f"{name}.md").write_text(f"{title}\n\n{_render(rows, 'github')}\n", "utf-8")
-        (folder / f"{name}.tex").write_text(f"% {title}\n{_render(rows, 'latex_booktabs')}\n", "utf-8")
-
-
-def note(results: Results) -> str:
-    """For the parent run's page, where MLflow takes 5,000 characters."""
-    table = _render(summary(results)[:TERMINAL_ROWS], "github")
-    table = table if len(table) < 4500 else table[:4500].rpartition("\n")[0]
-    return f"Figures and results.csv are under **Artifacts**.\n\n{caption(results)}\n\n{table}"
-
-
-def for_terminal(results: Results) -> str:
-    rows = summary(results)
-    more = (
-        [f"... and {len(rows) - TERMINAL_ROWS:,} more rows in tables/summary.md"] if len(rows) > TERMINAL_ROWS else []
-    )
-    doubts = [
-        f"{display_name(column.split('/')[0])}: {status.replace('_', ' ')} in {count:,} of {len(results.frame):,} cells"
-        for column in results.frame
-        if column.endswith("/status")
-        for status, count in results.frame[column].value_counts().items()
-    ]
-    return (
-        "\n".join([caption(results), _render(rows[:TERMINAL_ROWS], "simple"), *more, *doubts])
-        if rows
-        else "No cell finished."
-    )
+    return Table(name, caption, [*axes, *used], body)

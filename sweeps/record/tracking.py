@@ -46,6 +46,16 @@ class CellRecord:
         return "FAILED" if "error" in self.tags else "FINISHED"
 
 
+@dataclass(frozen=True)
+class Parent:
+    id: str
+    name: str
+    sweep: str
+    """The id of its plan."""
+    format: int
+    params: list[str]
+
+
 @contextmanager
 def _reaching(destination: Destination, verb: str = "record to") -> Iterator[None]:
     try:
@@ -210,8 +220,8 @@ def _same_numbers(stored: dict[str, float], computed: dict[str, float]) -> bool:
     return _numbers(stored) == _numbers(computed)
 
 
-def download(destination: Destination, run_id: str, names: list[str], folder: Path) -> set[str]:
-    """Copies those of a sweep's artifacts that exist, and says which they are."""
+def download(destination: Destination, run_id: str, names: list[str], folder: Path) -> Parent:
+    """Copies those of a sweep's artifacts that exist."""
     if destination.database and not destination.database.exists():
         raise InputError(f"there is no MLflow store at {destination.database}; give the sweep's tracking_uri")
     with _reaching(destination, "read from"):
@@ -226,10 +236,9 @@ def download(destination: Destination, run_id: str, names: list[str], folder: Pa
         if SWEEP not in run.data.tags:
             parent = f", but a cell of {run.data.tags[PARENT]}" if CELL in run.data.tags else ""
             raise InputError(f"the run {run_id} is no sweep{parent}")
-        if int(run.data.tags["wmprop.format"]) > int(RECORD_FORMAT):
+        if (version := int(run.data.tags["wmprop.format"])) > int(RECORD_FORMAT):
             raise InputError(f"a later version of wmprop recorded the run {run_id}")
         destination.follow_move(client.get_experiment(run.info.experiment_id).artifact_location)
-        found = {file.path for file in client.list_artifacts(run_id)}.intersection(names)
-        for name in found:
+        for name in {file.path for file in client.list_artifacts(run_id)}.intersection(names):
             client.download_artifacts(run_id, name, str(folder))
-        return found
+        return Parent(run_id, run.info.run_name, run.data.tags[SWEEP], version, list(run.data.params))

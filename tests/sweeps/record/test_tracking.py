@@ -83,7 +83,7 @@ def test_loading_gives_text_as_it_was_and_names_what_is_no_sweep(record):
         sweeps.load("0" * 32)
     run = record()
     parent = run.data.tags["mlflow.parentRunId"]
-    assert ",'=SUM(A1)," in (artifacts(Path.cwd()) / "results.csv").read_text()
+    assert ",'=SUM(A1)" in (artifacts(Path.cwd()) / "results.csv").read_text()
     loaded = sweeps.load(parent)
     assert (loaded.cells["note"].tolist(), loaded.documents["document"].tolist()) == (["=SUM(A1)"], [0, 1, 2])
     with pytest.raises(InputError, match=f"no sweep, but a cell of {parent}"):
