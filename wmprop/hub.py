@@ -99,6 +99,10 @@ def _hash_folder(folder: Path) -> str:
     return digest.hexdigest()
 
 
+def config_of(model: str, revision: str | None = None) -> dict[str, Any]:
+    return _fetch_json(model, "config.json", revision)
+
+
 def check_chat_template(model: str, revision: str | None = None) -> None:
     if not (config := _fetch_json(model, "tokenizer_config.json", revision)):
         raise InputError(f"no tokenizer_config.json found for {model!r}: check the name or folder, and the hub's reach")

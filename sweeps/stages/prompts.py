@@ -54,9 +54,8 @@ class SamplePrompts(Stage):
 def plan_prompts(planner: Planner, cell: Cell, role: Role) -> Stage:
     """A reference's prompts are never the corpus's."""
     model, settings, count = planner.model(cell.model), cell.prompts, cell.documents_in(role)
-    needed, first = cell.documents + cell.held_out_documents, cell.documents if role == "reference" else 0
     if isinstance(settings, ChatPrompts):
-        template, chats = _template(planner, cell), _chats(planner, settings, cell.seed, needed)[first : first + count]
+        template, chats = _template(planner, cell), _chats(planner, cell, settings, role)
         return _plan_given(planner, cell, template.prompts(chats), Result.of_strings([chat[-1][1] for chat in chats]))
     if isinstance(settings, SampledPrompts) or not cell.model.reads_text:
         check_context(model.context, settings.length, cell.length)
@@ -67,6 +66,7 @@ def plan_prompts(planner: Planner, cell: Cell, role: Role) -> Stage:
                 code=code, model=model, count=count, length=settings.length, seed=cell.seed, role=role, avoid=avoid
             )
         )
+    needed, first = cell.documents + cell.held_out_documents, cell.documents if role == "reference" else 0
     prompts = planner.once((settings, model, cell.seed, needed), partial(_distinct, planner, cell, settings, needed))
     return _plan_given(planner, cell, prompts[first : first + count])
 
@@ -88,17 +88,23 @@ def _template(planner: Planner, cell: Cell) -> ChatTemplate:
     return planner.once((model, "template"), partial(ChatTemplate.load, model.name, model.revision))
 
 
-def _chats(planner: Planner, settings: ChatPrompts, seed: int, needed: int) -> list[Chat]:
-    """Distinct, and in an order that the seed decides."""
-    if (path := settings.path) is None:
-        chats = [as_chat(one) for one in instructions(settings.task, seed)[:needed]]
-    else:
-        read = partial(read_chats, Path(path).expanduser(), settings.column)
-        distinct = planner.once(settings, lambda: list(dict.fromkeys(_all_of(read(), path))))
-        chats = [distinct[index] for index in _order(len(distinct), seed)[:needed]]
+def _chats(planner: Planner, cell: Cell, settings: ChatPrompts, role: Role) -> list[Chat]:
+    """The corpus, its reference and its filler take theirs one after another, in an order that the seed decides."""
+    needed = cell.documents + cell.held_out_documents
+    chats = planner.once((settings, cell.seed), partial(_shuffled, planner, settings, cell.seed))
     if len(chats) < needed:
         raise _too_few(settings.origin, len(chats), needed)
-    return chats
+    # A filler wraps round where they run out, but never so that a document is spliced with its own twin.
+    first = {"corpus": 0, "reference": cell.documents, "filler": needed % len(chats) or 1}[role]
+    return [chats[(first + index) % len(chats)] for index in range(cell.documents_in(role))]
+
+
+def _shuffled(planner: Planner, settings: ChatPrompts, seed: int) -> list[Chat]:
+    if (path := settings.path) is None:
+        return [as_chat(one) for one in instructions(settings.task, seed)]
+    read = partial(read_chats, Path(path).expanduser(), settings.column)
+    distinct = planner.once(settings, lambda: list(dict.fromkeys(_all_of(read(), path))))
+    return [distinct[index] for index in _order(len(distinct), seed)]
 
 
 def _order(count: int, seed: int) -> np.ndarray:

@@ -141,6 +141,16 @@ def test_running_out_of_memory_shrinks_the_batch():
     )
 
 
+def test_an_illegal_memory_access_is_not_taken_for_a_lack_of_memory():
+    class Broken(Synthetic):
+        def start(self, prompts, seeds, length):
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    with pytest.raises(RuntimeError, match="illegal"):
+        wmprop.generate(source := Broken(), np.arange(20)[:, None], key=1, length=9)
+    assert source.batch_limit == Synthetic().batch_limit
+
+
 def test_sampled_prompts_are_distinct_also_from_the_corpus():
     source = Synthetic(vocabulary=30)
     corpus = sample_prompts(source, 150, 3, 0, "corpus")

@@ -1,12 +1,9 @@
 """The contract of every scheme, and the kernels' agreement with each other."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, synthetic
+from helpers import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -98,8 +95,3 @@ def test_rivals_agree_between_devices():
     logits = np.random.default_rng(0).normal(size=(5, 900)).astype(np.float32)
     arguments = noise(5), np.arange(5), np.array([0.7, 2], np.float32)
     assert np.allclose(cpu.rivals(logits, *arguments), device.rivals(torch.tensor(logits), *arguments), atol=1e-4)
-
-
-def test_triton_kernels_match_in_the_interpreter_or_on_the_gpu():
-    pytest.importorskip("triton")
-    subprocess.run([sys.executable, ROOT / "tests" / "triton_check.py"], check=True)

@@ -12,7 +12,7 @@ from transformers.activations import NewGELUActivation
 from transformers.cache_utils import DynamicCache, DynamicLayer
 from transformers.pytorch_utils import Conv1D
 
-from wmprop.generation.kernels import cpu_attention
+from wmprop.generation.kernels import cpu_attention, device
 
 # Plain causal attention, and logits that are a linear map of the last state.
 ARCHITECTURES = ("gpt2", "opt", "llama", "mistral", "qwen2", "qwen3")
@@ -78,25 +78,33 @@ def _whole_store(filled: Tensor) -> Tensor:
     return filled.as_strided((batch, heads, filled.stride(1) // size, size), filled.stride())
 
 
-def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
-    starts = np.zeros(len(query), np.int64) if mask is None else mask[:, 0, 0].numpy().argmax(-1)
+def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, starts: Tensor | None, scaling: float) -> Tensor:
     queries, stores = query[:, :, 0].float().contiguous().numpy(), (as_numpy(_whole_store(one)) for one in (key, value))
-    return torch.from_numpy(cpu_attention.attend(queries, *stores, starts, key.shape[2], scaling)).to(query.dtype)
+    firsts = np.zeros(len(query), np.int64) if starts is None else starts.numpy()
+    return torch.from_numpy(cpu_attention.attend(queries, *stores, firsts, key.shape[2], scaling)[:, None]).to(
+        query.dtype
+    )
 
 
-def _torch_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
-    # Heads that share keys become several queries of one head, so the cache is read once and never copied.
-    grouped = query.reshape(len(query), key.shape[1], -1, query.shape[-1])
-    backends = [nn.attention.SDPBackend.EFFICIENT_ATTENTION, nn.attention.SDPBackend.MATH]
-    with nn.attention.sdpa_kernel(backends):  # on a GPU, torch's own choice is three times slower for one query
-        return nn.functional.scaled_dot_product_attention(grouped, key, value, mask, scale=scaling)
+def _triton_kernel(*arguments: Any) -> Tensor:
+    from wmprop.generation.kernels.triton_attention import attend
+
+    return attend(*arguments)
 
 
-def _triton_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float) -> Tensor:
-    from wmprop.generation.kernels.triton_kernels import attend
+def _is_step(queries: int, positions: int) -> bool:
+    return queries == 1 < positions
 
-    starts = query.new_zeros(len(query), dtype=torch.int64) if mask is None else mask[:, 0, 0].byte().argmax(-1)
-    return attend(query[:, :, 0].contiguous(), _whole_store(key), _whole_store(value), starts, key.shape[2], scaling)
+
+def _mask(*, q_length: int, kv_length: int, attention_mask: Tensor | None = None, **kwargs: Any) -> Tensor | None:
+    """For a step, only where each row starts: found once for all layers, and with no wait for a GPU."""
+    if _is_step(q_length, kv_length):
+        return None if attention_mask is None else kv_length - attention_mask.sum(-1)
+    if attention_mask is not None:
+        kwargs["allow_is_causal_skip"] = False  # only padded prompts come with a mask, so there is no need to look
+    return AttentionMaskInterface()["sdpa"](
+        q_length=q_length, kv_length=kv_length, attention_mask=attention_mask, **kwargs
+    )
 
 
 def _attention(
@@ -109,15 +117,14 @@ def _attention(
     scaling: float,
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
-    batch, heads, queries, size = query.shape
-    if queries > 1 or key.shape[2] == 1:
-        return AttentionInterface()["sdpa"](module, query, key, value, mask, scaling=scaling, **kwargs)
-    return kernel(query, key, value, mask, scaling).reshape(batch, 1, heads, size), None
+    if _is_step(query.shape[2], key.shape[2]):
+        return kernel(query, key, value, mask, scaling), None
+    return AttentionInterface()["sdpa"](module, query, key, value, mask, scaling=scaling, **kwargs)
 
 
-for _name, _kernel in {"cpu": _cpu_kernel, "torch": _torch_kernel, "triton": _triton_kernel}.items():
+for _name, _kernel in {"cpu": _cpu_kernel, "torch": device.attend, "triton": _triton_kernel}.items():
     AttentionInterface.register(f"wmprop_{_name}", partial(_attention, _kernel))
-    AttentionMaskInterface.register(f"wmprop_{_name}", AttentionMaskInterface()["sdpa"])
+    AttentionMaskInterface.register(f"wmprop_{_name}", _mask)
 
 
 class PackedLinear(nn.Module):
@@ -137,16 +144,17 @@ def fits(model: Any) -> bool:
     return model.config.model_type in ARCHITECTURES and not getattr(model.config, "sliding_window", None)
 
 
-def centre_head(model: Any) -> None:
-    """Softmax ignores a shift common to all logits, but bfloat16 does not: GPT-2's lie near -100, in steps of 0.5."""
-    head = model.get_output_embeddings()
-    head.weight = nn.Parameter(head.weight - head.weight.mean(0), requires_grad=False)
+def _can_pack(model: Any) -> bool:
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():  # torch for macOS has no oneDNN
+        return False
+    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return x86 and (model.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def accelerate(model: Any, kernels: str) -> None:
     model.set_attn_implementation(f"wmprop_{kernels}")
-    packs = model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    packs &= model.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    model.config.pad_token_id = None  # or GPT-2 looks for it in each step's input, which waits for a GPU
+    packs = _can_pack(model)
     for parent in list(model.modules()):
         for name, child in list(parent.named_children()):
             if packs and isinstance(child, nn.Linear | Conv1D):

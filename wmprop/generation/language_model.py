@@ -1,42 +1,25 @@
 """Any transformers causal model as a source of logits."""
 
-import copy
 import inspect
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from importlib import import_module
 from typing import Any
 
 import numba
 import numpy as np
 import psutil
 import torch
-import transformers
 
 from wmprop import hub
-from wmprop.checks import InputError, choice
-from wmprop.generation import fast_path
+from wmprop.checks import InputError
+from wmprop.generation import fast_path, weights
 from wmprop.generation.chat import ChatTemplate
 from wmprop.generation.continuation import CachedContinuation
-from wmprop.generation.kernels import cpu
+from wmprop.generation.kernels import choice, cpu
 from wmprop.generation.kernels.device import send
 from wmprop.generation.source import Continuation, Source
-
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
-KERNELS = {"cpu": "cpu", "torch": "device", "triton": "triton_kernels"}
-# Below this size, weights are read in float32 so that the head is centred before it is rounded.
-SMALL_MODEL = 10**9
-
-
-def choose_dtype(dtype: str, device: torch.device) -> torch.dtype:
-    if choice("dtype", dtype, ["auto", *DTYPES]) != "auto":
-        return DTYPES[dtype]
-    if device.type == "cuda":
-        fast = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        fast = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if fast else torch.float32
 
 
 class LanguageModel(Source):
@@ -45,28 +28,12 @@ class LanguageModel(Source):
         cls, name: str, revision: str | None = None, dtype: str = "auto", device: str | None = None, **options: Any
     ) -> "LanguageModel":
         """`device="auto"` spreads a model that is too large for one GPU over all of them."""
-        spread = device == "auto"
-        place = torch.device(device if device and not spread else "cuda" if torch.cuda.is_available() else "cpu")
-        number_type = choose_dtype(dtype, place)
-        transformers.logging.disable_progress_bar()
-        try:
-            small = _count_parameters(name, revision) < SMALL_MODEL
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                name,
-                revision=revision,
-                dtype=torch.float32 if small and not spread else number_type,
-                device_map="auto" if spread else None,
-                trust_remote_code=False,
-            )
-        except (OSError, ValueError) as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(
-                f"{name!r} is neither a folder nor a model of the hub that writes text: {reason}"
-            ) from None
-        tokenizer = None
+        place = weights.choose_device(device)
+        number_type, tokenizer = weights.choose_dtype(dtype, place), None
         with suppress(InputError):  # a model without one still takes token ids
             tokenizer = hub.load_tokenizer(name, revision)
-        source = cls(model, tokenizer, number_type, None if spread else place, owned=True, **options)
+        model = weights.read(name, revision, number_type, "auto" if device == "auto" else place)
+        source = cls(model, tokenizer, number_type, owned=True, **options)
         source.find_template = partial(ChatTemplate.load, name, revision)
         return source
 
@@ -74,8 +41,8 @@ class LanguageModel(Source):
         self,
         model: Any,
         tokenizer: Any = None,
-        dtype: torch.dtype | None = None,
-        device: torch.device | None = None,
+        dtype: torch.dtype | str | None = None,
+        device: torch.device | str | None = None,
         *,
         fast: bool = True,
         kernels: str = "auto",
@@ -83,19 +50,11 @@ class LanguageModel(Source):
         owned: bool = False,
     ) -> None:
         """`fast=False` runs the model as transformers does. A model that is not `owned` is copied, not changed."""
-        model = (model if owned else copy.deepcopy(model)).eval().requires_grad_(False)
-        self.device, self.dtype = device or model.device, dtype or model.dtype
-        self.fast = fast and fast_path.fits(model) and self.dtype in DTYPES.values()
-        if self.fast and self.dtype != torch.float32:
-            fast_path.centre_head(model)
-        for weight in model.parameters():  # buffers, such as rotary frequencies, keep their precision
-            weight.data = weight.data.to(self.dtype) if weight.is_floating_point() else weight.data
-        self.model = model.to(device) if device else model
-        if choice("kernels", kernels, ["auto", *KERNELS]) == "auto":
-            kernels = "cpu" if self.device.type == "cpu" else "torch"
-        self.ops = import_module(f"wmprop.generation.kernels.{KERNELS[kernels]}")
-        if self.fast:
-            fast_path.accelerate(model, kernels)
+        place = weights.choose_device(device) if device else None
+        self.dtype = weights.choose_dtype(dtype or model.dtype, place or model.device)
+        self.fast = fast and fast_path.fits(model) and self.dtype in weights.DTYPES.values()
+        self.model = model = weights.convert(model, self.dtype, place, centre=self.fast, owned=owned)
+        self.device = model.device
         self.tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)
         self.find_template: Callable[[], ChatTemplate] = partial(ChatTemplate, tokenizer)
         self.memory_share = memory_share
@@ -115,6 +74,21 @@ class LanguageModel(Source):
         self.end_tokens = np.array(sorted(ends), np.int64)
         start = getattr(config, "bos_token_id", None)
         self.start_token = start if start is not None and start < self.vocabulary else min(ends, default=0)
+        self.kernels, self.notice = choice.choose(
+            kernels, self.device, choice.Shape(self.vocabulary, self.dtype, self._heads if self.fast else None)
+        )
+        if self.notice:
+            logging.getLogger("wmprop").warning(self.notice)
+        self.ops = choice.module_of(self.kernels)
+        if self.fast:
+            fast_path.accelerate(model, self.kernels)
+
+    @property
+    def _heads(self) -> tuple[int, int, int]:
+        """As `Shape.heads`."""
+        heads = getattr(self.config, "num_attention_heads", 1)
+        size = getattr(self.config, "head_dim", None) or self.config.hidden_size // heads
+        return heads, getattr(self.config, "num_key_value_heads", None) or heads, size
 
     @cached_property
     def template(self) -> ChatTemplate:
@@ -129,11 +103,8 @@ class LanguageModel(Source):
             free = 0.8 * (torch.cuda.mem_get_info(self.device)[0] + reusable)
         else:
             free = 0.5 * psutil.virtual_memory().available
-        width, heads = self.config.hidden_size, getattr(self.config, "num_attention_heads", 1)
-        cached_width = (getattr(self.config, "num_key_value_heads", None) or heads) * (
-            getattr(self.config, "head_dim", None) or width // heads
-        )
-        cache = 2 * self.config.num_hidden_layers * cached_width * (prompt_length + length)
+        width, (_, shared, size) = self.config.hidden_size, self._heads
+        cache = 2 * self.config.num_hidden_layers * shared * size * (prompt_length + length)
         per_document = self.dtype.itemsize * (cache + 20 * width * prompt_length) + 64 * self.config.vocab_size
         return int(np.clip(free * self.memory_share / per_document, 1, self.batch_limit))
 
@@ -163,9 +134,3 @@ def _share_threads() -> None:
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)  # Numba's start-up resets the OpenMP setting that both use
-
-
-def _count_parameters(name: str, revision: str | None) -> int:
-    config = transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
-    with torch.device("meta"):
-        return transformers.AutoModelForCausalLM.from_config(config).num_parameters()

@@ -1,5 +1,6 @@
 """The decode loop: one for every scheme, source and device."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from wmprop.watermark.schemes.base import Scheme
 
 COIN, NOISE = 0, 1  # purposes of private states
 NO_TOKEN = ENDED = -1
+# As torch's allocators and cuBLAS put it. "An illegal memory access" is no such thing: no smaller batch mends it.
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,5 +186,4 @@ def decode(source: Source, requests: Sequence[Request], length: int, batch_size:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    # torch raises a plain RuntimeError when the CPU's allocator fails.
-    return isinstance(error, MemoryError) or "memory" in str(error).lower()
+    return isinstance(error, MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))

@@ -35,6 +35,8 @@ class Source(ABC):
     end_tokens: np.ndarray
     """Ids that end a document. One of fixed length never draws them."""
     tokenizer: Any = None
+    notice: str | None = None
+    """What loading had to tell the user. It is logged, and kept for callers whose log nobody sees."""
     start_token: int = 0
     context: int | None = None
     pads: bool = True

@@ -1,1 +1,1 @@
-"""The work over a whole vocabulary or cache. `cpu` is in Numba; `device` mirrors it in torch."""
+"""The work over a whole vocabulary or cache: `cpu` in Numba, mirrored by `device` in torch and fused in Triton."""

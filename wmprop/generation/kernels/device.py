@@ -3,6 +3,8 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
 
 from wmprop.watermark import keyed
 
@@ -45,8 +47,9 @@ def _select(keys: Tensor, weights: Tensor, levels: Tensor | float) -> Tensor:
 def prepare(
     logits: Tensor, rows: np.ndarray, scales: np.ndarray, size: int, banned: np.ndarray, top_k: int, top_p: float
 ) -> Tensor:
-    result = logits[beside(logits, rows), :size].float() * beside(logits, scales)[:, None]
-    result.index_fill_(1, beside(logits, banned), -torch.inf)
+    result = logits[beside(logits, rows), :size] * beside(logits, scales)[:, None]  # the scales make it float32
+    if len(banned):
+        result.index_fill_(1, beside(logits, banned), -torch.inf)
     if 0 < top_k < size:
         result.masked_fill_(result < result.topk(top_k).values[:, -1:], -torch.inf)
     if top_p < 1:
@@ -83,6 +86,20 @@ def rivals(logits: Tensor, states: np.ndarray, tokens: np.ndarray, scales: np.nd
         scaled = others * scale
         columns.append(torch.stack([own * scale, (scaled + gumbels).amax(-1)], -1) - scaled.logsumexp(-1, keepdim=True))
     return torch.stack(columns, 1)
+
+
+def attend(query: Tensor, keys: Tensor, values: Tensor, starts: Tensor | None, scale: float) -> Tensor:
+    """(batch, heads, 1, size) over (batch, shared heads, positions, size), from each row's start on.
+
+    The result is (batch, 1, heads, size).
+    """
+    (batch, heads, _, size), (_, shared, end, _) = query.shape, keys.shape
+    mask = None if starts is None else torch.arange(end, device=starts.device) >= starts[:, None, None, None]
+    # Heads that share keys become several queries of one head, so the cache is read once and never copied.
+    grouped = query.reshape(batch, shared, -1, size)
+    # On a GPU, torch's own choice is three times slower for one query.
+    with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return scaled_dot_product_attention(grouped, keys, values, mask, scale=scale).reshape(batch, 1, heads, size)
 
 
 def to_host(parts: list[Tensor]) -> np.ndarray:
