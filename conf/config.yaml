@@ -42,7 +42,8 @@ tracking:
   uri: null         # null: MLFLOW_TRACKING_URI, else mlflow.db in the working directory
   experiment: wmprop
   artifacts: null   # a folder or s3://... for a new experiment's files; a PostgreSQL uri needs it
-figures: [error, estimate, documents]
+figures: [overview, estimate, error, documents, passages, detection, roc, quality]  # one without data is skipped
+x_axis: null        # null: the truth if epsilon is swept, else the numeric axis with most values
 
 hydra:
   help:
@@ -56,4 +57,6 @@ hydra:
         -m experiment=paper_mixture dry_run=true    the plan of an experiment
         --config-dir FOLDER                         adds your own configs, and your own code by _target_
         --config-path FOLDER                        runs a recorded sweep again, from the folder of its config.yaml
+        plot RUN... [--x AXIS]                      redraws or overlays finished sweeps
+        export RUN -o FOLDER                        writes a sweep's texts, truth and references
         cache [--help]                              lists or prunes the cache

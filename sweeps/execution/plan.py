@@ -84,7 +84,11 @@ def _axes(swept: list[str], cells: list[PlannedCell]) -> list[str]:
     def variety(keys: list[str]) -> int:
         return len({tuple(map(cell.params.get, keys)) for cell in cells})
 
-    axes = [key for key in sorted(swept, key=lambda key: key != "case") if variety([key]) > 1]
+    def varies(key: str) -> bool:
+        """Among the cells that have it: one value of `edit.span` beside other edits is no axis."""
+        return len({cell.params[key] for cell in cells if key in cell.params}) > 1
+
+    axes = list(filter(varies, sorted(swept, key=lambda key: key != "case")))
     # A swept key need not be a param, as with `reference={...},{...}`. No table may then pool the cells.
     told_apart = variety(axes)
     for key in dict.fromkeys(key for cell in cells for key in cell.params) if told_apart < len(cells) else []:

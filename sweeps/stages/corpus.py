@@ -6,7 +6,7 @@ from sweeps.config.cell import BinaryCorpus, Cell, FileCorpus, Role
 from sweeps.stages.base import Text
 from sweeps.stages.binary import plan_binary
 from sweeps.stages.generate import plan_generation
-from sweeps.stages.outside import plan_outside
+from sweeps.stages.outside import plan_file
 from sweeps.stages.planner import Planner
 from sweeps.stages.tokenizer import plan_tokenizer
 
@@ -17,9 +17,7 @@ def plan_text(planner: Planner, cell: Cell, role: Role = "corpus") -> Text:
         case BinaryCorpus():
             return plan_binary(planner, cell, cell.corpus, role)
         case FileCorpus():
-            text = plan_outside(planner, cell, cell.corpus, role)
-            assert text is not None
-            return text
+            return plan_file(planner, cell, cell.corpus).corpus
     epsilon = cell.epsilon if role == "corpus" and cell.mixing == "sampled" else 1.0
     text = plan_generation(planner, cell, role, epsilon)
     is_passage = bool(epsilon) if epsilon in (0, 1) and cell.mixing == "sampled" else None

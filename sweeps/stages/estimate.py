@@ -7,7 +7,7 @@ import numpy as np
 
 from sweeps.config.cell import BinaryCorpus, Cell
 from sweeps.config.values import Plugin
-from sweeps.stages.answers import NUMBERS, answer, stored  # noqa: F401
+from sweeps.stages.answers import answer, stored
 from sweeps.stages.base import Given, Result, Stage
 from sweeps.stages.estimate_text import plan_text_estimate, reads_text
 from sweeps.stages.mixing import Mixture
@@ -47,8 +47,9 @@ class RunEstimator(Stage):
         if estimator.needs_reference and reference is None:
             return stored(Estimate.declined("it needs a reference, and this cell has none"))
         sizes = characters(given[self.pivots]) if "bounds" in given[self.pivots].arrays else None
+        start = time.perf_counter()  # with the whole, in which an estimator may do its documents' work
         whole = estimation.run(estimator, pivots, reference) if self.whole else Estimate.declined("not asked for")
-        documents, passages, localises, start = [], [], False, time.perf_counter()
+        documents, passages, localises = [], [], False
         for index in range(len(pivots) if self.per_document else 0):
             one, (first, last) = estimation.run(estimator, pivots[index], reference), pivots.offsets[index : index + 2]
             documents.append(answer(one if sizes is None else _in_characters(one, sizes[first:last])))

@@ -13,6 +13,7 @@ from sweeps.stages.estimate import plan_estimate, takes_reference
 from sweeps.stages.evaluate import Evaluate
 from sweeps.stages.judge import plan_judge
 from sweeps.stages.mixing import Mixture
+from sweeps.stages.outside import plan_file
 from sweeps.stages.planner import Planner
 from sweeps.stages.prompts import plan_prompts
 from sweeps.stages.read import plan_read
@@ -78,10 +79,15 @@ def _plan_negatives(
     planner: Planner, cell: Cell, references: tuple[Stage, ...]
 ) -> tuple[Text | None, dict[str, Stage]]:
     """The cell's corpus without the watermark, under the same edit, and each estimator's answers on it."""
-    if not (cell.negatives and cell.per_document and cell.epsilon) or isinstance(cell.corpus, FileCorpus):
+    if not (cell.negatives and cell.per_document and cell.epsilon):
         return None, {}
-    twin = cell.but(epsilon=0.0)
-    text = _plan_edited(planner, twin, plan_text(planner, twin))
+    twin, corpus = cell.but(epsilon=0.0), cell.corpus
+    plain = (
+        plan_file(planner, cell, corpus).unwatermarked if isinstance(corpus, FileCorpus) else plan_text(planner, twin)
+    )
+    if plain is None:
+        return None, {}
+    text = _plan_edited(planner, twin, plain)
     pivots = _plan_pivots(planner, twin, text, min(cell.negatives, MAX_CELL_TOKENS // 2 // cell.length))
     return text, {
         name: plan_estimate(planner, twin, estimator, pivots, references, whole=False)

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from sweeps.config.cell import Cell, FileCorpus
 from sweeps.stages.base import Given, Result, Stage, Text
 from sweeps.stages.corpus import plan_text
-from sweeps.stages.outside import plan_outside
+from sweeps.stages.outside import plan_file
 from sweeps.stages.planner import Planner
 from sweeps.stages.score import plan_score
 from wmprop.estimation.references import Reference
@@ -49,8 +49,8 @@ def plan_references(planner: Planner, cell: Cell) -> tuple[Stage, ...]:
     if cell.reference.documents == 0:
         return ()
     if isinstance(cell.corpus, FileCorpus):
-        if own := plan_outside(planner, cell, cell.corpus, "reference"):
-            return (_plan_pool(planner, cell, [own]),)
+        if own := plan_file(planner, cell, cell.corpus).references:
+            return tuple(_plan_pool(planner, cell, [text]) for text in own)
         if not cell.protocol.pools_reference:
             return ()
     if cell.protocol.pools_reference:

@@ -99,6 +99,7 @@ class Truth:
             metrics["found"] = np.mean(marked <= detection.LEVEL)
         if len(plain):
             metrics["false_alarms"] = np.mean(plain <= detection.LEVEL)
+            metrics["unwatermarked_scores"] = len(plain)
         if len(marked) and len(plain):
             metrics["auc"], curve = detection.auc(marked, plain), detection.roc(marked, plain)
             if not np.isnan(limit := detection.thresholds(plain, detection.LEVEL)):

@@ -36,10 +36,10 @@ def test_every_experiment_finds_the_truth_and_draws_its_report(name):
             assert row["adaptive/estimate"] == pytest.approx(row["truth"] * 0.6 / 0.7, abs=0.04)
         else:
             assert row["adaptive/estimate"] == pytest.approx(row["truth"], abs=0.08), row
-    table = results.Results(rows, planned.axes, [outcome.arrays["cdf"] for outcome in outcomes])
+    table = results.Results.of(zip((cell.params for cell in planned.cells), outcomes, strict=True), planned.axes)
     wanted = grid(*overrides).options.figures
     figures.write_figures(table, wanted, Path("figures"))
-    tables.write_tables(table, Path("tables"))
+    tables.write_tables(tables.all_tables(table), Path("tables"))
     assert {path.stem for path in Path("figures").glob("*.pdf")} == set(wanted)
     tuned = name in ("paper_mixture", "paper_edits", "beyond_paper")
     assert ("tuned on truth" in Path("tables/summary.tex").read_text("utf-8")) == tuned
