@@ -23,7 +23,7 @@ class Synonym(ModelEdit):
 
     @staticmethod
     def check(name: str, revision: str | None) -> None:
-        kinds = hub._fetch_json(name, "config.json", revision).get("architectures") or []
+        kinds = hub.config_of(name, revision).get("architectures") or []
         if not any(kind.endswith("ForMaskedLM") for kind in kinds):
             raise InputError(f"synonym needs a masked language model, such as {Synonym.model}, and {name!r} is none")
 

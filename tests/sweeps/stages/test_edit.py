@@ -84,7 +84,7 @@ def test_a_chat_splice_pastes_answers_to_other_instructions():
     planned = plan(*SMALL, "model=smollm2-135m-instruct", "prompts=chat", "edit=splice", "negatives=0")
     (stage,) = (stage for stage in planned.stages if stage.kind == "edit")
     (text,), (filler,) = stage.text, stage.filler
-    assert filler.keyed is None and filler.ends and text.keyed
+    assert filler.keyed is None and filler.ends and filler.prompts.key != text.prompts.key
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def unless_copied(sentences: list[str], answers: list[str]) -> list[str]:
 
 
 def _is_t5(name: str, revision: str | None) -> bool:
-    return hub._fetch_json(name, "config.json", revision).get("model_type") in T5_FAMILY
+    return hub.config_of(name, revision).get("model_type") in T5_FAMILY
 
 
 def _is_usable(old: str, new: str) -> bool:

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import torch
 import transformers
 
 from wmprop.checks import InputError
-from wmprop.generation.language_model import choose_dtype
+from wmprop.generation.weights import choose_device, choose_dtype
 
 
 def load(kind: Any, name: str, revision: str | None, device: str | None) -> tuple[Any, Any]:
     """The model, by one of transformers' Auto classes, and its tokenizer."""
-    place = torch.device(device if device and device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+    place = choose_device(device)
     options = {"revision": revision, "trust_remote_code": False}
     transformers.logging.disable_progress_bar()
     try:

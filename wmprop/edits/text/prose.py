@@ -9,8 +9,10 @@ NO_PROSE = re.compile(r"\s*\||( {4}|\t)(?!\s*([-*+•]|\d+[.)])\s)")  # a table'
 # Marks of quotes and lists, and a bold lead such as "**Step 1:**".
 LEAD = re.compile(r"\s*((>|[-*+•]|\d+[.)])\s+)*(\*\*[^*]{1,80}\*\*(:|(?<=[:.]\*\*)|\s*$))?\s*")
 VERBATIM = re.compile(r"`[^`\n]*`|https?://\S*[\w/]")
-# Whatever else holds a digit or a sign between letters, such as an address or a name in a program, is passed over.
-WORD = re.compile(rf"{VERBATIM.pattern}|(?P<word>[^\W\d_]+(['’][^\W\d_]+)*+)(?!\w|[.@/\\(]\w|\(\))|\w+([.@/\\(]\w+)*")  # noqa: RUF001
+PLAIN_WORD = r"[^\W\d_]++(['’][^\W\d_]+)*+(?!\w|[.@/\\(]\w|\(\))"  # noqa: RUF001
+IDENTIFIER = r"\w+(['’.@/\\(]\w+)*"  # noqa: RUF001
+"""Whatever else has a digit or a sign among its letters, such as an address or a name in a program."""
+WORD = re.compile(f"{VERBATIM.pattern}|(?P<word>{PLAIN_WORD})|{IDENTIFIER}")
 SENTENCE_END = re.compile(r"[.!?][\"'”’)*]*$")  # noqa: RUF001
 ABBREVIATION = re.compile(r"\W*(([A-Za-z]\.)+|(Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|Mt|Gen|Sen|Rep|Gov|Fig|No|vs)\.)")
 SHORTEST_SENTENCE, LONGEST_SENTENCE = 3, 60
