@@ -11,6 +11,7 @@ from scripts.measures import texts
 from wmprop import hub
 from wmprop.documents.assessment import Assessor, ScoredText
 from wmprop.documents.proxy import Proxy
+from wmprop.documents.report import wording
 from wmprop.estimation import hints
 
 WRITER, KEY = "openai-community/gpt2", 77
@@ -85,8 +86,18 @@ def test_a_short_passage_is_found_in_a_long_text_and_nothing_else(start):
     tokens[start : start + 76] = wmprop.generate("synthetic", 1, key=KEY, length=76).tokens[0]
     result = Assessor().assess(scored(tokens))[0]
     assert np.ravel(result.spans) == pytest.approx([start, start + 76], abs=8)
-    assert result.passage_interval[0] <= 76 / 120_000 <= result.passage_interval[1] < 0.02
+    assert 50 / 120_000 < result.passage_interval[0] <= 76 / 120_000 <= result.passage_interval[1] < 0.02
+    assert 20 / 120_000 < result.interval[0] <= 72 / 120_000 <= result.interval[1]
     assert result.proportion == pytest.approx(72 / 120_000, rel=0.5)
+
+
+def test_a_found_share_is_never_shown_as_nothing():
+    tokens = np.random.default_rng(3).integers(50_000, size=60_000)
+    tokens[500:700] = wmprop.generate("synthetic", 1, "greenred", key=KEY, length=200).tokens[0]
+    result = wmprop.estimate(wmprop.score(tokens, "greenred", key=KEY))
+    assert 0 < result.interval[0] <= result.proportion <= 196 / 60_000
+    shown = [wording.percent(share) for share in (0, 4e-8, 1.2e-4, 0.0094, 0.0096)]
+    assert shown == ["0%", "0.000004%", "0.01%", "0.9%", "1%"]
 
 
 def test_the_total_is_the_librarys_and_does_not_grow():

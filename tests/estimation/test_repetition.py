@@ -16,6 +16,15 @@ def test_a_copy_points_at_its_first_occurrence_and_a_set_phrase_does_not():
     assert origins(tokens).tolist() == [*range(100), *range(20, 61), *range(141, len(tokens))]
 
 
+def test_set_phrases_from_all_over_are_no_copy():
+    # Each context of the last part stood before, each in another place.
+    rng = np.random.default_rng(0)
+    last = rng.integers(1000, size=40)
+    tokens = np.concatenate([*(np.r_[last[start : start + 4], 2000 + start] for start in rng.permutation(37)), last])
+    assert not wmprop.score(tokens, key=1).flat_scored[-36:].any()
+    assert origins(tokens).tolist() == list(range(len(tokens)))
+
+
 def test_padding_is_unjudged():
     found = origins(np.r_[0:50, [99] * 40])
     assert found[:50].tolist() == list(range(50))

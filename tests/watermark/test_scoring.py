@@ -12,7 +12,7 @@ from scipy import stats
 import wmprop
 from wmprop import plugins
 from wmprop.estimation.stats.phrases import distinct
-from wmprop.watermark import scoring
+from wmprop.watermark import repeats
 from wmprop.watermark.schemes.dual_key_gumbel import derive_keys
 
 METHODS = plugins.names("method")
@@ -102,5 +102,5 @@ print(sorted({"torch", "transformers", "ray", "mlflow", "hydra"} & set(sys.modul
 def test_repeats_in_a_very_long_document_are_found_in_parts(monkeypatch):
     documents = np.random.default_rng(0).integers(7, size=(2, 3000))
     expected = wmprop.score(documents, key=1).flat_scored
-    monkeypatch.setattr(scoring, "MOST_IN_TABLE", 500)
+    monkeypatch.setattr(repeats, "MOST_IN_TABLE", 500)
     assert np.array_equal(wmprop.score(documents, key=1).flat_scored, expected)

@@ -17,7 +17,6 @@ from wmprop.estimation.references import Reference
 from wmprop.watermark import repeats
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.schemes.base import Scheme, pack_layers, spread
-from wmprop.watermark.scoring import first_occurrences
 
 # The methods whose detectors give each type of score, the default first.
 METHODS = {
@@ -72,9 +71,9 @@ class ScoreEstimator:
             flat, phrases = self._from_numbers(values, known, margins, jitter), _scores_before(values, margins)
         flat[~known], ends, fresh = np.nan, np.array([0, len(flat)]), known
         if self.score_type != "binary" and not margins.any():  # an exact score comes twice only with its phrase
-            fresh = first_occurrences(repeats.fingerprints(values.view(np.int64)[:, None]) * known, ends)
+            fresh = repeats.first_occurrences(repeats.fingerprints(values.view(np.int64)[:, None]) * known, ends)
         prints = repeats.fingerprints(phrases) * known
-        fresh = fresh & first_occurrences(prints, ends)
+        fresh = fresh & repeats.first_occurrences(prints, ends)
         pivots = Pivots(flat, fresh, ends, None, self.scheme.levels, prints, layers, self.scheme)
         result, scored = self.assessor.assess([(ScoredText(pivots, bounds, text), 1.0)])
         return replace(with_unassessed(result, scored), unit="tokens" if offsets is None else "characters")

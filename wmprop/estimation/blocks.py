@@ -52,7 +52,8 @@ class Block:
 
     def examine(self, sizes: np.ndarray) -> tuple[ByStrength, Posterior]:
         given = self._observed, self.model.full, posteriors.weigh(self._observed, self.model.full), self._counted(sizes)
-        return posteriors.by_strength(*given), posteriors.examine(*given)
+        posterior = posteriors.examine(*given)
+        return posteriors.by_strength(*given)._replace(least=posterior.least()), posterior
 
     def _counted(self, sizes: np.ndarray) -> Counted:
         scored = self.pivots.flat_scored[self.core].astype(np.float32)

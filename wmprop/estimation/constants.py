@@ -165,7 +165,7 @@ SLACK_TOKENS = 2
 TAIL, CAUTION = 0.025, 1.2
 PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
 # Without a reference the proportion's interval also reaches down to INI's lower bound, from the pivots below the first
-# of these, but no further than the second times the estimate.
+# of these, but no further than the second times the estimate. That part of a sure block's own bound holds in a total.
 LOW_PIVOTS, SURELY_MARKED = 0.2, 0.7
 
 # --- Totals ---
@@ -181,8 +181,9 @@ PREVALENCES = (1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0
 WHOLLY = (0, 0.15, 0.35, 0.6, 0.85, 1)
 # The part of each block's deviation that may be an error common to all blocks.
 SHARED_ERROR = 0.3
-# A total's interval of passages is widened by this much, for what all its documents' edges have in common.
-TOTAL_SLACK = 0.004
+# A total's interval of passages is widened by this much, for what all its documents' edges have in common. A small
+# share has few edges, so its lower bound gives up no more than that part of itself.
+TOTAL_SLACK, MOST_SLACK = 0.004, 0.1
 # The prior chance that a corpus has no watermark, where its passages are not sought.
 EMPTY = 0.05
 # How far the log-chances of the grades stray from the nearest candidate's: in a corpus, and in one of its documents.

@@ -160,8 +160,11 @@ def concluded(evidence: Findings | Total, log_p_value: float) -> Estimate:
         passages = (0.0, (0.0, 1.0)) if total.size else (None, None)
         return Estimate(0.0, (0.0, 1.0), p_value=p_value, passage_share=passages[0], passage_interval=passages[1])
     result = replace(evidence.estimate(), p_value=p_value)
-    if known:
-        return result
+    result = result if known else _without_reference(result, total)
+    return _above_zero(result, total) if p_value <= constants.FOUND_BELOW else result
+
+
+def _without_reference(result: Estimate, total: Total) -> Estimate:
     bound = _lower_bound(total)
     assert result.interval and bound.interval
     if len(total.counts) == 2:  # few strongly marked tokens then look just like many weakly marked ones
@@ -171,6 +174,22 @@ def concluded(evidence: Findings | Total, log_p_value: float) -> Estimate:
     # Some low pivots were taken for marked tokens that were certain. This text may have fewer than any candidate.
     low = min(result.interval[0], max(bound.interval[0], constants.SURELY_MARKED * result.proportion))
     return replace(result, interval=(low, result.interval[1]))
+
+
+def _above_zero(result: Estimate, total: Total) -> Estimate:
+    """A short passage is lost in the histogram of a long text, but its own block shows it."""
+    assert result.interval
+    count = total.counts.sum()
+    least = float(constants.SURELY_MARKED * total.passages.least().marked / count)
+    proportion = max(result.proportion, least, float(1 / count))
+    result = replace(
+        result, proportion=proportion, interval=(max(result.interval[0], least), max(result.interval[1], proportion))
+    )
+    return (
+        result
+        if result.passage_share is None
+        else replace(result, passage_share=max(result.passage_share, 1 / total.size))
+    )
 
 
 def _lower_bound(total: Total) -> Estimate:

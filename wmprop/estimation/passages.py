@@ -12,7 +12,7 @@ from scipy import special
 
 from wmprop.estimation import constants
 from wmprop.estimation.model import CLASSES, Model
-from wmprop.estimation.posteriors import ByStrength
+from wmprop.estimation.posteriors import Amounts, ByStrength
 
 # Of each mix: the shares of blocks with no watermark, with some, and with nothing else.
 MIXES = np.array(
@@ -23,6 +23,7 @@ MIXES = np.array(
 )
 POPULATIONS = (2 * (CLASSES + 1), len(MIXES))
 DRAWS = 2000
+LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 
 
 @lru_cache(maxsize=16)
@@ -58,21 +59,27 @@ class PassageSums:
     log_likelihoods: np.ndarray = field(default_factory=lambda: np.zeros(POPULATIONS))
     moments: np.ndarray = field(default_factory=lambda: np.zeros((3, 2, *POPULATIONS)))
     """Over the blocks, for the two amounts of `ByStrength`: the sums of means, of variances and of deviations."""
+    floors: np.ndarray = field(default_factory=lambda: np.zeros((3, *POPULATIONS)))
+    """The sum of `ByStrength.least`, over the blocks that surely hold a watermark."""
     model: Model | None = None
 
     @classmethod
     def of(cls, model: Model, block: ByStrength) -> "PassageSums":
-        log_likelihoods, (_, part, whole), groups = _memberships(model, block)
+        log_likelihoods, (none, part, whole), groups = _memberships(model, block)
         means, squares = (
             part * (if_part.reshape(2, -1) @ groups.T)[:, :, None] + whole * if_whole[:, None, None]
             for if_part, if_whole in ((block.means, block.whole), (block.variances + block.means**2, block.whole**2))
         )
         variances = (squares - means**2).clip(0)
-        return cls(log_likelihoods, np.array([means, variances, np.sqrt(variances)]), model)
+        floors = np.multiply.outer(
+            np.zeros(3) if block.least is None else block.least, none <= 1 - constants.SURE_OF_BLOCK
+        )
+        return cls(log_likelihoods, np.array([means, variances, np.sqrt(variances)]), floors, model)
 
     def add(self, other: "PassageSums") -> None:
         self.log_likelihoods += other.log_likelihoods
         self.moments += other.moments
+        self.floors += other.floors
         self.model = self.model or other.model
 
     def _posterior(self, intact: bool = False) -> np.ndarray:
@@ -80,13 +87,23 @@ class PassageSums:
         logs = self.log_likelihoods + np.log(_strengths(self.model)[1])[:, None]
         return special.softmax(logs[: CLASSES + 1] if intact else logs)
 
+    def _populations(self, intact: bool = False) -> np.ndarray:
+        """(DRAWS,): flat indices, which stand as often as their posterior says."""
+        return np.searchsorted(np.cumsum(self._posterior(intact)), LEVELS * (1 - 1e-9))
+
+    def least(self) -> Amounts:
+        """What the blocks that surely hold a watermark have between them."""
+        if self.model is None:
+            return Amounts(*np.zeros(3))
+        return Amounts(*np.quantile(self.floors.reshape(3, -1)[:, self._populations()], constants.TAIL, axis=1))
+
     def draws(self, intact: bool = False) -> np.ndarray:
-        """(2, DRAWS): of the two amounts, from their posterior or that given no lost marks. They are not clipped."""
-        levels = (np.arange(DRAWS) + 0.5) / DRAWS
-        chosen = np.searchsorted(np.cumsum(self._posterior(intact)), levels * (1 - 1e-9))
-        means, variances, deviations = self.moments.reshape(3, 2, -1)[:, :, chosen]
+        """(2, DRAWS): of the two amounts, from their posterior or that given no lost marks. They may be too high."""
+        means, variances, deviations = self.moments.reshape(3, 2, -1)[:, :, self._populations(intact)]
         spreads = np.sqrt(constants.CAUTION**2 * variances + (constants.SHARED_ERROR * deviations) ** 2)
-        return means + spreads * special.ndtri(np.random.default_rng(0).permutation(levels))
+        drawn = means + spreads * special.ndtri(np.random.default_rng(0).permutation(LEVELS))
+        # Much of the spread is that of blocks which are probably empty, and they can only add to the others.
+        return np.maximum(drawn, np.array(self.least()[1:])[:, None])
 
     def chance_of_watermark(self, block: ByStrength) -> float:
         """That one of the blocks that were added holds any."""

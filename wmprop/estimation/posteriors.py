@@ -36,6 +36,8 @@ class ByStrength(NamedTuple):
     """With `means`, (2, 2, CLASSES): of `Amounts.inside` and `Amounts.size`, by group of partly watermarked text."""
     whole: np.ndarray
     """(2,): those amounts if all of it is."""
+    least: np.ndarray | None = None
+    """(3,): the lower bounds of all its `Amounts` if it holds any watermark. Only a closer look gives them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,11 @@ class Posterior:
         low = median - caution * (median - low) - constants.SLACK_TOKENS / tokens
         high = median + caution * (high - median) + constants.SLACK_TOKENS / tokens
         return min(median, 1.0), (max(low, 0.0), min(high, 1.0))
+
+    def least(self) -> np.ndarray:
+        """(3,): the lower bounds of the amounts."""
+        tops = np.max(self.amounts, axis=1) + 1.0
+        return tops * [self.summary(amounts / top, top)[1][0] for amounts, top in zip(self.amounts, tops, strict=True)]
 
 
 class Counted(NamedTuple):

@@ -23,7 +23,7 @@ class Repetition:
         """In one document."""
         if pivots.phrases is None or not _has_run(pivots.phrases, pivots.flat_scored):
             return cls(None)
-        return cls(_origins(repeats.first_occurrences(pivots.phrases), pivots.flat_scored, pivots.context_width))
+        return cls(_origins(pivots.phrases, pivots.context_width))
 
     def move_to_origins(self, sizes: np.ndarray) -> tuple[np.ndarray, float]:
         """The sizes with each copy's added to its origin's, and the size of what is unjudged."""
@@ -46,29 +46,17 @@ def _has_run(phrases: np.ndarray, scored: np.ndarray) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _origins(firsts: np.ndarray, scored: np.ndarray, width: int) -> np.ndarray:
-    """Turns `firsts`, each phrase's first position, into the origins."""
-    start = 0
-    for end in range(len(firsts) + 1):
-        if end < len(firsts) and not scored[end] and firsts[end] != end:
-            continue
-        if end - start < SHORTEST_REPEAT:
-            for position in range(start, end):
-                firsts[position] = position
-        else:
-            lowest, highest, first = firsts[start], firsts[start], firsts[start]
-            for position in range(start, end):
-                lowest, highest = min(lowest, firsts[position]), max(highest, firsts[position])
-            loops = highest - lowest + 1 < SHORTEST_SPAN
+def _origins(phrases: np.ndarray, width: int) -> np.ndarray:
+    """A run is a copy only if it stood before as a whole. In a long text, set phrases from all over often meet."""
+    origins, done = np.arange(len(phrases), dtype=np.int32), 0
+    for end, before in enumerate(repeats.earlier_runs(phrases, SHORTEST_REPEAT)):
+        if before >= 0:
+            period = end - before
             # The copy began a context earlier, with tokens that were scored because their own contexts were new.
-            for back in range(1, min(width, first) + 1):
-                firsts[start - back] = UNJUDGED if loops else firsts[first - back]
-            for position in range(start, end):
-                firsts[position] = UNJUDGED if loops else firsts[firsts[position]]
-        start = end + 1
-    for position, origin in enumerate(firsts):  # an origin may since have become a copy itself
-        firsts[position] = UNJUDGED if origin == UNJUDGED else firsts[origin]
-    return firsts
+            for position in range(max(end + 1 - SHORTEST_REPEAT - width, period, done), end + 1):
+                origins[position] = UNJUDGED if period < SHORTEST_SPAN else origins[position - period]
+            done = end + 1
+    return origins
 
 
 @njit(cache=True, nogil=True)

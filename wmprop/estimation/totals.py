@@ -78,7 +78,8 @@ class Total:
         if self.size:
             inside, sizes = self.passages.draws() / np.array([[count], [self.size]])
             low, median, high = np.quantile(sizes, QUANTILES)
-            reach = np.array([low - constants.TOTAL_SLACK, high + constants.TOTAL_SLACK + self.unjudged / self.size])
+            low = max(low - constants.TOTAL_SLACK, low * (1 - constants.MOST_SLACK))
+            reach = np.array([low, high + constants.TOTAL_SLACK + self.unjudged / self.size])
             interval = tuple(reach.clip(0, 1).tolist())
             result = replace(result, passage_share=float(median.clip(0, 1)), passage_interval=interval)
             # The grid is finer where neither the passages nor the histogram's noise could reach a large share.

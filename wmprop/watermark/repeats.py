@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit
 
 u64 = np.uint64
+# Repeats are sought among this many positions at a time, which bounds the memory of a very long document.
+MOST_IN_TABLE = 2**22
 
 
 @njit(cache=True, nogil=True)
@@ -52,16 +54,29 @@ def remember(tables: np.ndarray, prints: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def first_occurrences(prints: np.ndarray) -> np.ndarray:
-    """For each position, the first that has its fingerprint; for a zero, itself."""
-    table, firsts = np.full(table_size(len(prints)), -1, np.int32), np.arange(len(prints), dtype=np.int32)
-    for position, fingerprint in enumerate(prints):
-        slot = np.int64(fingerprint & u64(len(table) - 1))
-        while fingerprint != 0 and table[slot] >= 0 and prints[table[slot]] != fingerprint:
-            slot = (slot + 1) % len(table)
-        if fingerprint != 0:
-            table[slot] = firsts[position] = position if table[slot] < 0 else table[slot]
-    return firsts
+def earlier_runs(prints: np.ndarray, length: int) -> np.ndarray:
+    """For each position, the latest earlier one at which the same `length` non-zero fingerprints end, or -1."""
+    table, earlier = np.full(table_size(len(prints)), -1, np.int32), np.full(len(prints), -1, np.int32)
+    mask, run = len(table) - 1, 0
+    for end in range(len(prints)):
+        run = run + 1 if prints[end] != 0 else 0
+        if run >= length:
+            mixed = u64(0)
+            for back in range(length):
+                mixed += prints[end - back] * u64(2 * back + 1)
+            slot = np.int64(mixed >> u64(24)) & mask
+            while table[slot] >= 0 and not _same_run(prints, table[slot], end, length):
+                slot = (slot + 1) & mask
+            earlier[end], table[slot] = table[slot], end
+    return earlier
+
+
+@njit(inline="always")
+def _same_run(prints: np.ndarray, end: int, other: int, length: int) -> bool:
+    back = 0
+    while back < length and prints[end - back] == prints[other - back]:
+        back += 1
+    return back == length
 
 
 @njit(cache=True, nogil=True)
@@ -79,3 +94,15 @@ def earlier_occurrences(prints: np.ndarray, offsets: np.ndarray) -> np.ndarray:
                 earlier[position] = counts[slot]
                 counts[slot] += 1
     return earlier
+
+
+def first_occurrences(phrases: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """True where a non-zero fingerprint is new in its document."""
+    parts = int(np.diff(offsets).max(initial=0)) // MOST_IN_TABLE + 1
+    if parts == 1:
+        return earlier_occurrences(phrases, offsets) == 0
+    first, part_of = np.zeros(len(phrases), bool), phrases.view(np.uint16)[3::4] % np.uint16(parts)
+    for part in range(parts):
+        positions = np.flatnonzero(part_of == part)
+        first[positions] = earlier_occurrences(phrases[positions], np.searchsorted(positions, offsets)) == 0
+    return first

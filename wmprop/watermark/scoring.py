@@ -19,8 +19,6 @@ from wmprop.watermark.schemes.base import Scheme, Scorer
 
 MAX_CONTEXT_WIDTH = 1024
 CHUNK = 2**15
-# Repeats are sought among this many positions at a time, which bounds the memory of a very long document.
-MOST_IN_TABLE = 2**22
 # Other engines' keyings. Those that are a `Scheme` can be generated with too.
 FOREIGN_SCORERS = {
     "paper": {"gumbel": "paper.PaperGumbel"},
@@ -130,21 +128,8 @@ class Watermark:
         levels, equivalent = (
             scheme.null(self.key) if isinstance(scheme, Keying) else (scheme.levels, scheme.equivalent())
         )
-        return Pivots(
-            values, first_occurrences(phrases, offsets), offsets, self.settings, levels, phrases, layers, equivalent
-        )
-
-
-def first_occurrences(phrases: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """True where a non-zero fingerprint is new in its document."""
-    parts = int(np.diff(offsets).max(initial=0)) // MOST_IN_TABLE + 1
-    if parts == 1:
-        return repeats.earlier_occurrences(phrases, offsets) == 0
-    first, part_of = np.zeros(len(phrases), bool), phrases.view(np.uint16)[3::4] % np.uint16(parts)
-    for part in range(parts):
-        positions = np.flatnonzero(part_of == part)
-        first[positions] = repeats.earlier_occurrences(phrases[positions], np.searchsorted(positions, offsets)) == 0
-    return first
+        scored = repeats.first_occurrences(phrases, offsets)
+        return Pivots(values, scored, offsets, self.settings, levels, phrases, layers, equivalent)
 
 
 def score(

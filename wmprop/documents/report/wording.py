@@ -1,11 +1,13 @@
 """The sentences that the command and the page share."""
 
+from decimal import Decimal
+
 from wmprop.documents.results import TextEstimate
 
 
 def percent(share: float) -> str:
     """A short passage in a book must not round to nothing."""
-    return f"{100 * share:.1g}%" if 1e-6 <= share < 0.0095 else f"{share:.0%}"
+    return f"{Decimal(f'{100 * share:.1g}'):f}%" if 0 < share < 0.0095 else f"{share:.0%}"
 
 
 def interval(bounds: tuple[float, float]) -> str:
