@@ -9,9 +9,10 @@ import pytest
 import wmprop
 from scripts.measures import texts
 from wmprop import hub
-from wmprop.documents.assessment import Assessor, ScoredText
+from wmprop.documents.assessment import Assessor
 from wmprop.documents.proxy import Proxy
 from wmprop.documents.report import wording
+from wmprop.documents.scored import ScoredText
 from wmprop.estimation import hints
 
 WRITER, KEY = "openai-community/gpt2", 77
@@ -106,7 +107,7 @@ def test_the_total_is_the_librarys_and_does_not_grow():
     assessor = Assessor()
     for row in tokens:
         assessor.assess(scored(row))
-    whole, library = assessor.whole(), wmprop.estimate(wmprop.score(tokens, key=KEY))
+    whole, library = assessor.total.whole(), wmprop.estimate(wmprop.score(tokens, key=KEY))
     assert (whole.proportion, *whole.interval) == pytest.approx((library.proportion, *library.interval))
     assert (whole.passage_share, *whole.passage_interval) == pytest.approx(
         (library.passage_share, *library.passage_interval)
@@ -127,7 +128,7 @@ def test_picking_each_documents_best_try_does_not_fool_the_total():
     assessor, rng = Assessor(), np.random.default_rng(0)
     for _ in range(150):
         assessor.assess([(scored(rng.integers(50_000, size=100))[0][0], 0.25) for _ in range(4)])
-    assert assessor.whole().status == "not_found"
+    assert assessor.total.whole().status == "not_found"
 
 
 def test_a_text_with_no_token_is_too_short_and_spoils_no_total(answers):

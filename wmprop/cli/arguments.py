@@ -73,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     estimate.add_argument("--proxy", metavar="MODEL", help="any small causal model, to say where to expect evidence")
     estimate.add_argument("--json", action="store_true", help="write one JSON object for each document")
     estimate.add_argument("--html", metavar="OUT", help="write a page with the passages marked")
+    estimate.add_argument("--workers", type=int, metavar="N", help="processes for many texts (default: one a core)")
     group = estimate.add_argument_group("scores from another detector, instead of a key and a tokenizer")
     group.add_argument("--scores", metavar="FIELD", help="the field that holds a score for each token")
     group.add_argument(

@@ -3,6 +3,8 @@
 import json
 import sys
 from argparse import Namespace
+from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -44,16 +46,15 @@ def run(options: Namespace) -> int:
             page = stack.enter_context(Page(html))
         interval = 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(total=_expected(inputs.files), unit=" documents", delay=2, mininterval=interval))
-        for given in inputs.records(columns, options.stdin_format):
-            record, result = _estimate(estimator, given)
+        for record, result in _results(estimator, inputs.records(columns, options.stdin_format), options.workers):
             shows_text = bool(page or (record.extracted if options.json else result and result.spans))
-            record = _masked(record, secrets.guard, shows_text)
+            shown = _masked(record, secrets.guard, shows_text)
             if sys.stdout.isatty() or result is None:
                 bar.clear()
-            _print(record, result, options, several_keyings=bool(watermark and watermark.others))
+            _print(shown, result, options, several_keyings=bool(watermark and watermark.others))
             failed += result is None
             if page:
-                page.add(record, result)
+                page.add(shown, result)
             bar.update()
         total = estimator.whole()
         if page and estimator.documents:
@@ -83,15 +84,36 @@ def _estimator(options: Namespace, watermark: Watermark | None) -> TextEstimator
     return TextEstimator(tokenizer, watermark, reference=options.reference, model=options.model, proxy=options.proxy)
 
 
-def _estimate(estimator: TextEstimator | ScoreEstimator, record: Record) -> tuple[Record, TextEstimate | None]:
+def _results(
+    estimator: TextEstimator | ScoreEstimator, records: Iterator[Record], workers: int | None
+) -> Iterator[tuple[Record, TextEstimate | None]]:
+    """Without a result, the record says why."""
+    waiting: deque[Record] = deque()
+
+    def read() -> Iterator[Record]:
+        for record in records:
+            waiting.append(record)
+            yield record
+
+    if isinstance(estimator, TextEstimator):
+        results = estimator.stream((record.text for record in read()), workers)
+    else:
+        results = (_from_scores(estimator, record) for record in read())
+    for result in results:
+        record = waiting.popleft()
+        if isinstance(result, InputError):
+            yield replace(record, error=record.error or str(result)), None
+        else:
+            yield record, result
+
+
+def _from_scores(estimator: ScoreEstimator, record: Record) -> TextEstimate | InputError:
     try:
-        if record.error:
-            return record, None
-        if isinstance(estimator, ScoreEstimator):
-            return record, estimator.estimate(record.scores, record.offsets, record.text)
-        return record, estimator.estimate(record.text)
+        return (
+            InputError(record.error) if record.error else estimator.estimate(record.scores, record.offsets, record.text)
+        )
     except InputError as refusal:
-        return replace(record, error=str(refusal)), None
+        return refusal
 
 
 def _masked(record: Record, guard: Guard, shows_text: bool) -> Record:

@@ -1,43 +1,24 @@
-"""From a document's pivots to its result, in characters, and the total of many."""
+"""From a document's pivots to its result, in characters."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wmprop.documents.results import TextEstimate
+from wmprop.documents.results import NOT_FOUND, TextEstimate
+from wmprop.documents.scored import ScoredText
+from wmprop.documents.subtotals import Evidence, RunningTotal, Subtotal
+from wmprop.documents.unassessed import runs, with_unassessed
 from wmprop.estimation import api as estimation
 from wmprop.estimation import constants
 from wmprop.estimation.document import Document, concluded
 from wmprop.estimation.estimators.replay import Replay
 from wmprop.estimation.hints import Hints, Spellings
 from wmprop.estimation.references import Reference
-from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats.detection import either
-from wmprop.estimation.stats.phrases import SeenPhrases
-from wmprop.estimation.totals import Significance, Total
-from wmprop.watermark.pivots import Pivots
-from wmprop.watermark.scoring import Watermark
-
-NOT_FOUND = "no watermark found under these settings"
-NOTHING = TextEstimate(0.0, p_value=1.0, status="too_short", message=f"{NOT_FOUND}: too little text to tell")
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredText:
-    """One document, as one reading and one keying score it."""
-
-    pivots: Pivots
-    offsets: np.ndarray
-    """(tokens, 2): each token's start and end, in characters of the text as it was given."""
-    text: str | None = None
-    """As it was given. It is None, like the next three, where a record brought its own scores."""
-    ids: np.ndarray | None = None
-    watermark: Watermark | None = None
-    tokenizer: Any = None
+from wmprop.estimation.totals import Total
 
 
 class _Try(NamedTuple):
@@ -46,13 +27,6 @@ class _Try(NamedTuple):
     log_p_value: float
     """Corrected for the weight. It is without the proxy, which would be too slow for every reading."""
     document: Document
-
-
-class _Corpus:
-    """The documents so far, under one keying."""
-
-    def __init__(self, total: Total) -> None:
-        self.total, self.significance, self.seen = total, Significance(), SeenPhrases()
 
 
 class Assessor:
@@ -68,68 +42,56 @@ class Assessor:
             from wmprop.documents.proxy import Proxy
 
             self.proxy = Proxy(proxy)
-        self.documents = self._found = self._scored_tokens = 0
-        self._least_p_value = 1.0
-        self._latest = NOTHING
-        self._corpora: dict[str, _Corpus] = {}
-        self._spellings = lru_cache(maxsize=1)(Spellings)
+        self.total = RunningTotal(reference)
+        self._spellings: Spellings | None = None
 
-    def assess(self, candidates: Iterable[tuple[ScoredText, float]]) -> tuple[TextEstimate, ScoredText]:
+    def assess(
+        self, candidates: Iterable[tuple[ScoredText, float]], into: Subtotal | None = None
+    ) -> tuple[TextEstimate, ScoredText]:
         """Of one document, under the reading and keying that hold the most evidence; and which that is.
 
         Each comes with its weight, by which its p-value is divided, so the weights must not sum to more than 1. Under
-        each keying, the likeliest reading comes first.
+        each keying, the likeliest reading comes first. The document counts in the running total, or else in `into`.
         """
         best: _Try | None = None
-        firsts: dict[str, Document | Total] = {}
+        firsts: dict[str, tuple[Evidence, Document | Total]] = {}
         for scored, weight in candidates:
-            if not len(scored.offsets):  # as when a text is nothing but invisible characters
-                continue
             document = self._document(scored)
             log_p_value = document.log_p_value - math.log(weight)
             document = self._document(scored, self.proxy) if self.proxy else document
             if (keying := str(scored.pivots.settings)) not in firsts:
-                self._test_together(keying, document)
                 # A short one is examined only if need be, and a long one at once, so that its arrays can go.
-                firsts[keying] = document if document.is_one_block else document.findings.total
+                firsts[keying] = Evidence.of(document), document if document.is_one_block else document.findings.total
             if best is None or log_p_value < best.log_p_value:
                 best = _Try(scored, weight, log_p_value, document)
-        if best is None:
-            self.documents += 1
-            return NOTHING, scored
-        result = self._conclude(best.scored, best.document, best.weight)
+        assert best is not None
+        result, total = (
+            with_unassessed(self._conclude(best.scored, best.document, best.weight), best.scored),
+            into or self.total,
+        )
         # The best of several tries is biased, so a total takes each keying's first, unless a watermark was found.
-        for keying, first in firsts.items():
+        for keying, (evidence, first) in firsts.items():
             first = best.document if result.found else first
-            self._corpora[keying].total.add(first if isinstance(first, Total) else first.findings.total)
-        self.documents, self._found = self.documents + 1, self._found + result.found
-        self._scored_tokens += result.scored_tokens
-        self._least_p_value = min(self._least_p_value, result.p_value)
-        self._latest = replace(result, spans=[], token_starts=np.empty(0, int), probabilities=None, in_passage=None)
+            total.add_document(keying, evidence, first if isinstance(first, Total) else first.findings.total)
+        total.add_result(result, len(best.scored.text or ""))
         return result, best.scored
 
     def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
         # Characters between two tokens count with the later one.
-        ends = np.maximum.accumulate(scored.offsets[:, 1])
-        sizes = np.diff(ends, prepend=scored.offsets[:1, 0]).astype(np.float32)
+        ends = np.concatenate([scored.offsets[:1, 0], np.maximum.accumulate(scored.offsets[:, 1])])
+        sizes = (ends[1:] - ends[:-1]).astype(np.float32)
         hints = None if scored.tokenizer is None else partial(self._hints, scored.tokenizer, scored.ids, proxy)
         return Document(scored.pivots, self.reference, hints, sizes)
 
     def _hints(self, tokenizer: Any, ids: Any, proxy: Any, window: slice) -> Hints:
-        shapes, opens = self._spellings(tokenizer).shapes(ids[window])
+        if self._spellings is None or self._spellings.tokenizer is not tokenizer:
+            self._spellings = Spellings(tokenizer)
+        shapes, opens = self._spellings.shapes(ids[window])
         return Hints.of(shapes, opens, ids[window], proxy and proxy.surprisals(tokenizer, ids[window]))
-
-    def _test_together(self, keying: str, document: Document) -> None:
-        if keying not in self._corpora:
-            self._corpora[keying] = _Corpus(Total(document.model))
-        corpus = self._corpora[keying]
-        # A phrase that an earlier document had is no new evidence.
-        corpus.significance.add(document.tally(corpus.seen.add(document.pivots)), document.significance.log_evidence)
 
     def _conclude(self, scored: ScoredText, document: Document, weight: float) -> TextEstimate:
         log_p_value, count = min(document.log_p_value - math.log(weight), 0.0), scored.pivots.scored_tokens
-        estimate = replace(concluded(document.findings, log_p_value), scored_tokens=count)
-        result = _result(estimate)
+        result = TextEstimate.of(concluded(document.model, document.findings, log_p_value), count)
         if result.status == "not_found" and self.proxy and document.significance.tally.too_predictable():
             message = f"{NOT_FOUND}: the text is too predictable to tell, as a watermark would leave little trace in it"
             return replace(
@@ -159,39 +121,17 @@ class Assessor:
             return replace(result, message=message)
         return replace(result, proportion=sharper.proportion, interval=sharper.interval)
 
-    def whole(self) -> TextEstimate:
-        """Of all the documents so far, together."""
-        if self.documents <= 1 or not self._corpora:
-            return replace(self._latest, documents=max(self.documents, 1))
-        corpus = min(self._corpora.values(), key=lambda corpus: corpus.significance.log_p_value())
-        log_p_value = corpus.significance.log_p_value() + math.log(len(self._corpora))
-        # One document that is clear under a reading of its own must not drown.
-        log_p_value = either(log_p_value, -math.log(max(self.documents * self._least_p_value, 1e-300)))
-        result = _result(replace(concluded(corpus.total, log_p_value), scored_tokens=self._scored_tokens))
-        return replace(result, documents=self.documents, documents_found=self._found)
-
-
-def _result(estimate: Estimate) -> TextEstimate:
-    if estimate.scored_tokens < constants.LEAST_SCORED:
-        return replace(NOTHING, p_value=estimate.p_value, scored_tokens=estimate.scored_tokens)
-    result = TextEstimate(**vars(estimate))
-    if result.p_value <= constants.FOUND_BELOW:
-        return replace(result, documents_found=1)
-    result = replace(result, interval=(0.0, result.interval[1]), passage_interval=(0.0, result.passage_interval[1]))
-    return replace(result, proportion=0.0, passage_share=0.0, status="not_found", message=NOT_FOUND)
-
 
 def _runs(probabilities: np.ndarray) -> list[list[int]]:
     """Of tokens that probably lie in a passage, across gaps and without remnants that are too short or too doubtful."""
-    runs: list[list[int]] = []
-    changes = np.flatnonzero(np.diff(probabilities > 0.5, prepend=False, append=False))
-    for first, last in changes.reshape(-1, 2).tolist():
-        if runs and first - runs[-1][1] < constants.SHORTEST_SPAN:
-            runs[-1][1] = last
+    joined: list[list[int]] = []
+    for first, last in runs(probabilities > 0.5, 1).tolist():
+        if joined and first - joined[-1][1] < constants.SHORTEST_SPAN:
+            joined[-1][1] = last
         else:
-            runs.append([first, last])
+            joined.append([first, last])
     return [
         [first, last]
-        for first, last in runs
+        for first, last in joined
         if last - first >= constants.SHORTEST_SPAN and probabilities[first:last].max() >= constants.SURE_SOMEWHERE
     ]

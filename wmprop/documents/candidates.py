@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numba import njit
 
-from wmprop.documents.assessment import ScoredText
 from wmprop.documents.readings import LIKELIEST, Reading
+from wmprop.documents.scored import ScoredText
 from wmprop.watermark.pivots import Pivots
 from wmprop.watermark.scoring import Watermark
 
@@ -92,15 +93,18 @@ class Search:
     def candidate(self, reading: Reading, keying: Watermark) -> Candidate:
         if known := self._candidates.get((reading, keying)):
             return known
-        if reading not in self._tokens:
-            if self.is_long:
-                self._tokens.clear()
-            self._tokens[reading] = reading.tokenize(self.tokenizer)
-        ids, offsets = self._tokens[reading]
+        ids, offsets = self.tokens(reading)
         candidate = Candidate(keying.score(ids), offsets, self.text, ids, keying, self.tokenizer, reading.undone)
         if not self.is_long:
             self._candidates[reading, keying] = candidate
         return candidate
+
+    def tokens(self, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+        if reading not in self._tokens:
+            if self.is_long:
+                self._tokens.clear()
+            self._tokens[reading] = reading.tokenize(self.tokenizer)
+        return self._tokens[reading]
 
     def _may_gain(self, best: Trial, other: Reading, change: str) -> bool:
         """Whether `other` would win if it made the tokens at the change's sites as strong as the rest are."""
@@ -135,15 +139,22 @@ def _deviations(values: np.ndarray, count: int) -> float:
 
 def strength(pivots: Pivots) -> float:
     """How far the pivots lie above chance, in standard deviations: in the whole text, or in a stretch of it."""
-    if not pivots.scored_tokens:
-        return 0.0
-    starts, values = np.arange(0, len(pivots.flat), BLOCK), np.zeros(len(pivots.flat), np.float32)
-    np.subtract(pivots.flat, 0.5, out=values, where=pivots.flat_scored, casting="same_kind")
-    sums = np.concatenate([[0], np.add.reduceat(values, starts).cumsum(dtype=float)])
-    counts = np.concatenate([[0], np.add.reduceat(pivots.flat_scored, starts, dtype=np.int8).cumsum()])
-    best, width = sums[-1] / math.sqrt(counts[-1] / 12), 2
-    while 2 * width < len(sums):
-        deviations = (sums[width:] - sums[:-width]) / np.sqrt((counts[width:] - counts[:-width]).clip(1) / 12)
-        # The best of so many stretches stands about this high by chance.
-        best, width = max(best, deviations.max() - math.sqrt(2 * math.log(len(sums) / width))), 4 * width
-    return float(best)
+    return _strength(pivots.flat, pivots.flat_scored) if pivots.scored_tokens else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _strength(values: np.ndarray, scored: np.ndarray) -> float:
+    edges = -(-len(values) // BLOCK) + 1
+    sums, counts, total, count = np.zeros(edges), np.zeros(edges), 0.0, 0
+    for position in range(len(values)):
+        if scored[position]:
+            total, count = total + values[position] - 0.5, count + 1
+        sums[position // BLOCK + 1], counts[position // BLOCK + 1] = total, count
+    best, width = total / math.sqrt(count / 12), 2
+    while 2 * width < edges:
+        luck = math.sqrt(2 * math.log(edges / width))  # the best of so many stretches stands about this high by chance
+        for start in range(edges - width):
+            spread = math.sqrt(max(counts[start + width] - counts[start], 1) / 12)
+            best = max(best, (sums[start + width] - sums[start]) / spread - luck)
+        width *= 4
+    return best

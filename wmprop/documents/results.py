@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from wmprop.estimation import constants
 from wmprop.estimation.results import Estimate
 
+NOT_FOUND = "no watermark found under these settings"
 IN_JSON = (
     "passage_share passage_interval proportion interval p_value scored_tokens spans unassessed unit reading keying "
     "status message"
@@ -39,6 +41,19 @@ class TextEstimate(Estimate):
     keying: str | None = None
     """Where a watermark was found: the engine, and the device, whose keying matched."""
 
+    @classmethod
+    def of(cls, estimate: Estimate, scored_tokens: int) -> "TextEstimate":
+        """With the status of a text that is too short, or in which nothing was found."""
+        if scored_tokens < constants.LEAST_SCORED:
+            message = f"{NOT_FOUND}: too little text to tell"
+            return cls(0.0, p_value=estimate.p_value, scored_tokens=scored_tokens, status="too_short", message=message)
+        fields = vars(estimate) | {"scored_tokens": scored_tokens}
+        if estimate.p_value <= constants.FOUND_BELOW:
+            return cls(**fields, documents_found=1)
+        fields |= {name: (0.0, fields[name][1]) for name in ("interval", "passage_interval")}
+        fields |= {"proportion": 0.0, "passage_share": 0.0, "status": "not_found", "message": NOT_FOUND}
+        return cls(**fields)
+
     @property
     def undecided(self) -> bool:
         """Whether the text could not have shown a watermark."""
@@ -49,7 +64,7 @@ class TextEstimate(Estimate):
         return self.status != "not_found" and not self.undecided
 
     def noting(self, note: str) -> "TextEstimate":
-        return replace(self, message="; ".join(filter(None, [self.message, note])))
+        return replace(self, message="; ".join(filter(None, [self.message, note]))) if note else self
 
     def as_lower_bound(self, unknown: float) -> "TextEstimate":
         """Where this share of the text counted as unwatermarked, although it may be the model's."""

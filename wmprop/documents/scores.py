@@ -9,10 +9,10 @@ import numpy as np
 
 from wmprop import plugins
 from wmprop.checks import InputError, choice
-from wmprop.documents.assessment import Assessor, ScoredText
+from wmprop.documents.assessment import Assessor
 from wmprop.documents.records import MAX_CHARACTERS
 from wmprop.documents.results import TextEstimate
-from wmprop.documents.unassessed import with_unassessed
+from wmprop.documents.scored import ScoredText
 from wmprop.estimation.references import Reference
 from wmprop.watermark import repeats
 from wmprop.watermark.pivots import Pivots
@@ -48,10 +48,10 @@ class ScoreEstimator:
 
     @property
     def documents(self) -> int:
-        return self.assessor.documents
+        return self.assessor.total.documents
 
     def whole(self) -> TextEstimate:
-        return self.assessor.whole()
+        return self.assessor.total.whole()
 
     def estimate(self, scores: Any, offsets: Any = None, text: str | None = None) -> TextEstimate:
         """None or NaN marks a token that was not scored. Without `offsets`, spans and shares are in tokens."""
@@ -75,8 +75,8 @@ class ScoreEstimator:
         prints = repeats.fingerprints(phrases) * known
         fresh = fresh & repeats.first_occurrences(prints, ends)
         pivots = Pivots(flat, fresh, ends, None, self.scheme.levels, prints, layers, self.scheme)
-        result, scored = self.assessor.assess([(ScoredText(pivots, bounds, text), 1.0)])
-        return replace(with_unassessed(result, scored), unit="tokens" if offsets is None else "characters")
+        result, _ = self.assessor.assess([(ScoredText(pivots, bounds, text), 1.0)])
+        return replace(result, unit="tokens" if offsets is None else "characters")
 
     def _from_bits(self, bits: np.ndarray, jitter: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         levels, rows = np.array(self.scheme.levels), bits.reshape(len(bits), -1)

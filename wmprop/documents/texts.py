@@ -1,21 +1,24 @@
 """The watermarked share of real documents: from text to an estimate, and back to characters."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from wmprop import hub
-from wmprop.checks import InputError
+from wmprop.checks import InputError, integer
+from wmprop.documents import batches
 from wmprop.documents.assessment import Assessor
 from wmprop.documents.candidates import Candidate, Search
 from wmprop.documents.records import fault_of
 from wmprop.documents.results import TextEstimate
-from wmprop.documents.unassessed import with_unassessed
+from wmprop.documents.subtotals import Subtotal
 from wmprop.estimation.references import Reference
 from wmprop.watermark.scoring import Watermark
 
 
 class TextEstimator:
-    """Estimates documents one by one, and keeps a running total of them all in constant memory.
+    """Estimates documents, and keeps a running total of them all in constant memory.
 
     Give a `watermark`, or the keywords of `wmprop.score`. With `model`, replay is used wherever it succeeds. A `proxy`
     is any small causal model, and says where in a text evidence can be expected.
@@ -43,32 +46,94 @@ class TextEstimator:
 
             check_replayable(self.watermark)
         self.assessor = Assessor(self.reference, model, proxy)
-        self._characters, self._past_limit = 0, 0.0
 
     @property
     def documents(self) -> int:
-        return self.assessor.documents
+        return self.assessor.total.documents
 
     def estimate(self, text: str) -> TextEstimate:
-        if error := fault_of(text) if isinstance(text, str) else "it is not a string":
-            raise InputError(f"cannot estimate this text: {error}")
+        return self._conclude(self._candidates(self._search(text)), None)
+
+    def estimate_many(self, texts: Iterable[str], workers: int | None = None) -> list[TextEstimate]:
+        """What `estimate` gives for each, in so many processes: by default one for each core."""
+        if isinstance(texts, str):
+            raise InputError("estimate_many takes several texts; give one to `estimate`")
+        texts, results = list(texts), []
+        for index, text in enumerate(texts):
+            _check(text, f"text {index}")
+        for index, result in enumerate(self.stream(texts, workers)):
+            if isinstance(result, InputError):
+                raise InputError(f"cannot estimate text {index}: {result}")
+            results.append(result)
+        return results
+
+    def stream(self, texts: Iterable[str], workers: int | None = None) -> Iterator[TextEstimate | InputError]:
+        """Like `estimate_many` in constant memory. A text that is refused gives its error, and the others go on."""
+        count = batches.cores() if workers is None else integer("workers", workers, 1, batches.MOST_WORKERS)
+        # A model uses every core by itself.
+        count = 1 if self.assessor.model or self.assessor.proxy else count
+        texts, size = iter(texts), 0
+        # The first few are answered at once, and leave everything loaded for the processes that are forked later.
+        for text in texts:
+            yield _attempt(self.estimate, text)
+            if (size := size + batches.size_of(text)) >= batches.FIRST:
+                break
+        for results, subtotal in batches.each(self.estimate_part, texts, count):
+            self.merge(subtotal)
+            yield from results
+
+    def estimate_part(self, texts: Iterable[str]) -> tuple[list[TextEstimate | InputError], Subtotal]:
+        """What `stream` gives, and a subtotal. They count in no total until an estimator like this one merges that."""
+        results: list[TextEstimate | InputError] = []
+        subtotal = Subtotal()
+        for batch, _ in batches.cut(texts):
+            # One step for all the texts, then the next, is quicker: its code and tables stay in the cache.
+            for step in (self._search, self._candidates, partial(self._conclude, into=subtotal)):
+                batch = [_attempt(step, item) for item in batch]
+            results += batch
+        return results, subtotal
+
+    def merge(self, subtotal: Subtotal) -> None:
+        """The total is then the same as if this estimator had been given those texts itself."""
+        if not isinstance(subtotal, Subtotal):
+            raise InputError("merge takes the subtotal that `estimate_part` gives")
+        if not set(subtotal.totals) <= {str(keying.settings) for keying in self.watermark.keyings}:
+            raise InputError("this subtotal comes from other watermark settings")
+        self.assessor.total.add(subtotal)
+
+    def whole(self) -> TextEstimate:
+        """Of all the documents so far, together."""
+        return self.assessor.total.whole()
+
+    def _search(self, text: str) -> Search:
+        _check(text, "this text")
         search = Search(text, self.tokenizer, self.watermark.keyings)
-        result, chosen = self.assessor.assess(search.candidates())
+        search.tokens(search.likeliest)
+        return search
+
+    def _candidates(self, search: Search) -> Iterable[tuple[Candidate, float]]:
+        """Those of a long text come one at a time, so that each one's arrays can go."""
+        return search.candidates() if search.is_long else list(search.candidates())
+
+    def _conclude(self, candidates: Iterable[tuple[Candidate, float]], into: Subtotal | None) -> TextEstimate:
+        result, chosen = self.assessor.assess(candidates, into)
         assert isinstance(chosen, Candidate) and chosen.watermark is not None
-        result = with_unassessed(result, chosen)
-        self._characters += len(text)
-        self._past_limit += result.past_limit * len(text)
         if not result.found:
             return result.noting(self.watermark.untried)
         return replace(result, reading=chosen.reading, keying=chosen.watermark.keying_name)
 
-    def whole(self) -> TextEstimate:
-        """Of all the documents so far, together."""
-        total = self.assessor.whole()
-        if not (self._past_limit and total.found):
-            return total
-        total = total.as_lower_bound(self._past_limit / self._characters)
-        return total.noting("text past the engine's limit on watermarked contexts was not assessed")
+
+def _attempt(step: Callable[[Any], Any], item: Any) -> Any:
+    """A refusal takes the place of the result, in this step and the later ones."""
+    try:
+        return item if isinstance(item, InputError) else step(item)
+    except InputError as refusal:
+        return refusal
+
+
+def _check(text: Any, name: str) -> None:
+    if error := fault_of(text) if isinstance(text, str) else "it is not a string":
+        raise InputError(f"cannot estimate {name}: {error}")
 
 
 def _check_matches_any(reference: Reference, watermark: Watermark) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from wmprop.documents.assessment import ScoredText
 from wmprop.documents.results import TextEstimate
+from wmprop.documents.scored import ScoredText
 
 SHORTEST_RUN = 16  # tokens
 # Passages with fewer scored tokens between them may be one answer, and one that has used this share of its engine's
@@ -34,7 +34,8 @@ def with_unassessed(result: TextEstimate, scored: ScoredText) -> TextEstimate:
 
 def runs(flags: np.ndarray, shortest: int) -> np.ndarray:
     """(runs, 2): where each run of at least so many true flags starts and ends."""
-    bounds = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], flags, [False]])
+    bounds = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
     return bounds[bounds[:, 1] - bounds[:, 0] >= shortest]
 
 

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 BREAK = re.compile(r"\n[ \t]*+(?=(\S{1,200}))")
+MAYBE_MID_SENTENCE = re.compile(r"\n[ \t]*+[^\W\dA-Z]")
 LIST_MARK = re.compile(r"[-*+•]|#+|\d{1,2}[.)]")
 SENTENCE_ENDS = '.!?:"”*。！？：」؟।'  # noqa: RUF001
 WRAPPED_LENGTHS = range(20, 200)
@@ -38,6 +40,8 @@ class Break(NamedTuple):
 
 def wraps(text: str) -> Iterator[tuple[int, int, str]]:
     """Each break that only the line's width explains, and what stood there before."""
+    if len(list(islice(MAYBE_MID_SENTENCE.finditer(text), 2))) < 2:  # as in most texts, and far quicker to tell
+        return
     breaks = list(_breaks(text))
     sure = [one for one in breaks if one.length in WRAPPED_LENGTHS and one.mid_sentence]
     # Wrapped lines have neighbours of their own length, as those of code or verse seldom do.

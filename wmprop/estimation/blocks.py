@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,24 @@ from wmprop.estimation.hints import Hints
 from wmprop.estimation.model import Model
 from wmprop.estimation.posteriors import ByStrength, Counted, Posterior
 from wmprop.estimation.stats.chain import Observed
-from wmprop.estimation.stats.detection import Tally
-from wmprop.estimation.stats.phrases import distinct
+from wmprop.estimation.stats.detection import Outcomes, Tally
 from wmprop.watermark.pivots import Pivots
+
+
+class Screening(NamedTuple):
+    """The cheap look that every block gets. It is small, so a long document keeps it for all of them."""
+
+    outcomes: Outcomes
+    """Of the core's scored positions."""
+    counted: np.ndarray | slice
+    """Those of them that are independent."""
+    log_weights: np.ndarray
+    """Of the hypotheses of `Model.screen`."""
+    log_evidence: float
+    """The log of a likelihood ratio against no watermark, whose mean is 1 if there is none."""
+
+    def tally(self) -> Tally:
+        return self.outcomes.tally(self.counted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +43,21 @@ class Block:
     def _observed(self) -> Observed:
         return self.model.observe(self.pivots, self.hints)
 
-    @cached_property
-    def _screened(self) -> np.ndarray:
-        return posteriors.weigh(self._observed, self.model.screen)
-
-    @cached_property
-    def log_evidence(self) -> float:
-        """The log of a likelihood ratio against no watermark, whose mean is 1 if there is none."""
-        log_weights = self._screened
-        if (repeated := distinct(self.pivots) != self.pivots.flat_scored).any():
+    def screen(self, independent: np.ndarray | None) -> Screening:
+        """`independent` marks positions, where not all scored ones are."""
+        scored, own = self.pivots.flat_scored, np.zeros(len(self.pivots.flat), bool)
+        own[self.core] = scored[self.core]
+        log_weights = valid = posteriors.weigh(self._observed, self.model.screen)
+        if independent is not None and (repeated := independent != scored).any():
             ratios = np.where(repeated[:, None, None], np.float32(1), self._observed.ratios)
-            log_weights = posteriors.weigh(self._observed._replace(ratios=ratios), self.model.screen)
-        return float(np.logaddexp.reduce(log_weights))
+            valid = posteriors.weigh(self._observed._replace(ratios=ratios), self.model.screen)
+        outcomes = self.model.test.outcomes(self.pivots, self.hints.kinds, own)
+        counted = slice(None) if independent is None else independent[own]
+        return Screening(outcomes, counted, log_weights, float(np.logaddexp.reduce(valid)))
 
-    def tally(self, counted: np.ndarray) -> Tally:
-        """`counted` marks positions of the core."""
-        everywhere = np.zeros(len(self.pivots.flat), bool)
-        everywhere[self.core] = counted
-        return self.model.test.tally(self.pivots, self.hints.kinds, everywhere)
-
-    def glance(self, sizes: np.ndarray) -> ByStrength:
+    def glance(self, screening: Screening, sizes: np.ndarray) -> ByStrength:
         """Enough for a block that shows no watermark. `sizes` are those of the core's tokens, in characters."""
-        return posteriors.by_strength(self._observed, self.model.screen, self._screened, self._counted(sizes))
+        return posteriors.by_strength(self._observed, self.model.screen, screening.log_weights, self._counted(sizes))
 
     def examine(self, sizes: np.ndarray) -> tuple[ByStrength, Posterior]:
         given = self._observed, self.model.full, posteriors.weigh(self._observed, self.model.full), self._counted(sizes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from wmprop.estimation import constants
 from wmprop.estimation.constants import fitted
@@ -39,7 +40,8 @@ class Hints:
     @classmethod
     def of(cls, shapes: np.ndarray, opens: np.ndarray, ids: np.ndarray, surprisals: np.ndarray | None) -> "Hints":
         """From what `Spellings.shapes` gives, and a proxy model's surprisals."""
-        odds = 1 - constants.AT_BREAKS + constants.AT_BREAKS * opens / max(opens.mean(), 1 / constants.LONG_SENTENCE)
+        usual = max(opens.sum() / max(len(opens), 1), 1 / constants.LONG_SENTENCE)
+        odds = 1 - constants.AT_BREAKS + constants.AT_BREAKS * opens / usual
         kinds = shapes * FAMILIARITIES + _familiarity(ids)
         if surprisals is not None:
             kinds += SHAPES * FAMILIARITIES * np.searchsorted(constants.PROXY_EDGES, surprisals)
@@ -78,26 +80,36 @@ class Spellings:
         self.rows = np.full((0, len(_spelling(""))), -1, np.int8)
 
     def _look_up(self, ids: np.ndarray) -> np.ndarray:
-        if (missing := int(ids.max()) + 1 - len(self.rows)) > 0:
+        if (missing := int(ids.max(initial=0)) + 1 - len(self.rows)) > 0:
             self.rows = np.pad(self.rows, ((0, missing), (0, 0)), constant_values=-1)
         if new := set(ids[self.rows[ids, 0] < 0].tolist()):
             skip = len(self.tokenizer.decode(self.lead))
             for token in new:
                 self.rows[token] = _spelling(self.tokenizer.decode([*self.lead, token], False)[skip:])
-        return self.rows[ids]
+        return self.rows.take(ids, 0)
 
     def shapes(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each token's shape, and how strong a break stands just before it: 0 within a sentence."""
-        first, spaced, length, last, closing = self._look_up(ids).T.astype(np.int64)
-        before = np.append(SPACE, last[:-1])
-        # What the text so far ends in, past any tokens that are only spaces, quotation marks and brackets.
-        latest = np.maximum.accumulate(np.where(closing == SPACE, 0, np.arange(len(ids))))
-        ended = np.append(SPACE, closing[latest][:-1])
-        apart = (spaced == 1) | (first == LINE_END) | (first == UNCASED) | (before == SPACE)
-        opens = np.where(ended == LINE_END, constants.LINE_END_ODDS, (ended == STOP) & apart)
-        words = np.where(opens > 0, OPENING, SHORT_WORD + length)
-        words[(before == LETTER) & (spaced == 0)] = WORD_PART
-        return np.where(first == LETTER, words, first), opens
+        return _shapes(self._look_up(ids), constants.LINE_END_ODDS)
+
+
+@njit(cache=True, nogil=True)
+def _shapes(spellings: np.ndarray, line_end_odds: float) -> tuple[np.ndarray, np.ndarray]:
+    shapes, opens = np.empty(len(spellings), np.int64), np.empty(len(spellings))
+    # What the text so far ends in; and the same, past any tokens that are only spaces, quotation marks and brackets.
+    before = ended = SPACE
+    for token in range(len(spellings)):
+        first, spaced, length, last, closing = spellings[token]
+        apart = spaced or first in (LINE_END, UNCASED) or before == SPACE
+        opens[token] = line_end_odds if ended == LINE_END else ended == STOP and apart
+        if first != LETTER:
+            shapes[token] = first
+        elif before == LETTER and not spaced:
+            shapes[token] = WORD_PART
+        else:
+            shapes[token] = OPENING if opens[token] else SHORT_WORD + length
+        before, ended = last, ended if closing == SPACE else closing
+    return shapes, opens
 
 
 def _spelling(piece: str) -> tuple[int, int, int, int, int]:
@@ -118,5 +130,10 @@ def _class_of(character: str) -> int:
 
 def _familiarity(ids: np.ndarray) -> np.ndarray:
     """0 for a new token, 1 for one that the text has had, and 2 if it has had it after the same token."""
-    pairs, whole = np.column_stack([np.roll(ids, 1), ids]), np.array([0, len(ids)])
-    return sum(repeats.earlier_occurrences(repeats.fingerprints(rows), whole) > 0 for rows in (ids[:, None], pairs))  # type: ignore[return-value]
+    pairs, whole = np.empty((len(ids), 2), np.int64), np.array([0, len(ids)])
+    pairs[:1, 0], pairs[1:, 0], pairs[:, 1] = ids[-1:], ids[:-1], ids
+    alone, paired = (
+        repeats.earlier_occurrences(repeats.fingerprints(rows), whole) > 0
+        for rows in (ids[:, None].astype(np.int64), pairs)
+    )
+    return np.add(alone, paired, dtype=np.int64)

@@ -6,6 +6,7 @@ other scheme is run on made-up distributions.
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -43,6 +44,10 @@ class Likelihood:
         scheme = pivots.scheme or _suggested_by(pivots.levels)
         identity = type(scheme), repr(vars(scheme))
         return _remembered(Likelihood(scheme, identity, pivots.levels or scheme.levels, pivots.layers is not None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its tables, which another process has or computes."""
+        return Likelihood, (self.scheme, self.identity, self.levels, self.layered)
 
     @cached_property
     def edges(self) -> np.ndarray:

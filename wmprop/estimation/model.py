@@ -88,6 +88,10 @@ class Model:
     def of(pivots: Pivots, reference: Reference | None, hints: Hints | None = None) -> "Model":
         return _model(Likelihood.of(pivots), reference, hints and hints.table)
 
+    @staticmethod
+    def behind(test: ScoreTest, reference: Reference | None) -> "Model":
+        return _model(test.likelihood, reference, test.table)
+
     @property
     def origin(self) -> constants.Origin:
         return constants.BARE if self.table is None else constants.TEXT
@@ -146,7 +150,9 @@ class Model:
         # A passage's first tokens have human ones in their context, so its marks start that much later.
         late = np.arange(len(ratios)) - pivots.context_width
         odds = hints.break_odds
-        return Observed(ratios.reshape(len(ratios), -1, REGIMES), odds[late.clip(0)], odds)
+        return Observed(
+            ratios.reshape(len(ratios), ratios.shape[1] // REGIMES, REGIMES), odds[np.maximum(late, 0)], odds
+        )
 
 
 _model = lru_cache(maxsize=16)(Model)

@@ -3,11 +3,11 @@
 Each block is judged under every one of a fixed set of *populations*, and only sums are kept, so memory is constant.
 """
 
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
+from numba import njit
 from scipy import special
 
 from wmprop.estimation import constants
@@ -24,6 +24,9 @@ MIXES = np.array(
 POPULATIONS = (2 * (CLASSES + 1), len(MIXES))
 DRAWS = 2000
 LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
+# The rows of the sums over the blocks. Three have a row for each of the two amounts of `ByStrength`. The last has one
+# for each of its three lower bounds, from the blocks that surely hold a watermark.
+LOG_LIKELIHOOD, MEANS, VARIANCES, DEVIATIONS, FLOORS, ROWS = 0, 1, 3, 5, 7, 10
 
 
 @lru_cache(maxsize=16)
@@ -43,69 +46,80 @@ def _strengths(model: Model) -> tuple[np.ndarray, np.ndarray]:
     return (1 - constants.OUTLYING) * strengths + constants.OUTLYING * chances, prior / prior.sum()
 
 
-def _memberships(model: Model, block: ByStrength) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each population, the block's log-likelihood and its chances of the three kinds in MIXES; and for each
-    strength, its chances of the groups if a part of it is watermarked."""
-    top = max(block.log_evidence.max(), 0)
-    by_group = (_strengths(model)[0] * np.exp(block.log_evidence - top)).reshape(POPULATIONS[0], 2, -1) + 1e-300
-    part, whole = by_group.sum(axis=2).T
-    joint = MIXES.T[:, None, :] * np.array([np.full(len(part), np.exp(-top)), part, whole])[:, :, None]
-    total = joint.sum(axis=0)
-    return np.log(total) + top, joint / total, by_group[:, 0] / part[:, None]
+@njit(cache=True, nogil=True, error_model="numpy")
+def _add_block(
+    sums: np.ndarray,
+    strengths: np.ndarray,
+    mixes: np.ndarray,
+    sure: float,
+    log_evidence: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+    whole: np.ndarray,
+    least: np.ndarray,
+) -> np.ndarray:
+    """Adds a `ByStrength` to the sums. Gives its chance of holding no watermark, under each population."""
+    top, empty = max(log_evidence.max(), 0), np.empty(sums.shape[1:])
+    evidence, if_empty = np.exp(log_evidence - top), np.exp(-top)
+    for strength in range(len(strengths)):
+        # The likelihood if a part of it is watermarked, and if all is; and the first, times the amounts and squares.
+        if_part = if_whole = 0.0
+        firsts, seconds = np.zeros(2), np.zeros(2)
+        for group in np.ndindex(evidence.shape[1:]):
+            weight = strengths[strength, 0][group] * evidence[0][group] + 1e-300
+            if_part += weight
+            if_whole += strengths[strength, 1][group] * evidence[1][group] + 1e-300
+            for amount in range(2):
+                firsts[amount] += weight * means[amount][group]
+                seconds[amount] += weight * (variances[amount][group] + means[amount][group] ** 2)
+        for mix in range(len(mixes)):
+            none, some, only = mixes[mix, 0] * if_empty, mixes[mix, 1], mixes[mix, 2] * if_whole
+            total = none + some * if_part + only
+            sums[LOG_LIKELIHOOD, strength, mix] += np.log(total) + top
+            empty[strength, mix] = none / total
+            for amount in range(2):
+                mean = (some * firsts[amount] + only * whole[amount]) / total
+                variance = max((some * seconds[amount] + only * whole[amount] ** 2) / total - mean**2, 0)
+                sums[MEANS + amount, strength, mix] += mean
+                sums[VARIANCES + amount, strength, mix] += variance
+                sums[DEVIATIONS + amount, strength, mix] += np.sqrt(variance)
+            for amount in range(3 if none <= (1 - sure) * total else 0):
+                sums[FLOORS + amount, strength, mix] += least[amount]
+    return empty
 
 
-@dataclass
 class PassageSums:
-    log_likelihoods: np.ndarray = field(default_factory=lambda: np.zeros(POPULATIONS))
-    moments: np.ndarray = field(default_factory=lambda: np.zeros((3, 2, *POPULATIONS)))
-    """Over the blocks, for the two amounts of `ByStrength`: the sums of means, of variances and of deviations."""
-    floors: np.ndarray = field(default_factory=lambda: np.zeros((3, *POPULATIONS)))
-    """The sum of `ByStrength.least`, over the blocks that surely hold a watermark."""
-    model: Model | None = None
+    def __init__(self) -> None:
+        self.sums = np.zeros((ROWS, *POPULATIONS))
 
-    @classmethod
-    def of(cls, model: Model, block: ByStrength) -> "PassageSums":
-        log_likelihoods, (none, part, whole), groups = _memberships(model, block)
-        means, squares = (
-            part * (if_part.reshape(2, -1) @ groups.T)[:, :, None] + whole * if_whole[:, None, None]
-            for if_part, if_whole in ((block.means, block.whole), (block.variances + block.means**2, block.whole**2))
-        )
-        variances = (squares - means**2).clip(0)
-        floors = np.multiply.outer(
-            np.zeros(3) if block.least is None else block.least, none <= 1 - constants.SURE_OF_BLOCK
-        )
-        return cls(log_likelihoods, np.array([means, variances, np.sqrt(variances)]), floors, model)
+    def add_block(self, model: Model, block: ByStrength) -> np.ndarray:
+        """Gives its chance of holding no watermark, under each population."""
+        return _add_block(self.sums, _strengths(model)[0], MIXES, constants.SURE_OF_BLOCK, *block)
 
     def add(self, other: "PassageSums") -> None:
-        self.log_likelihoods += other.log_likelihoods
-        self.moments += other.moments
-        self.floors += other.floors
-        self.model = self.model or other.model
+        self.sums += other.sums
 
-    def _posterior(self, intact: bool = False) -> np.ndarray:
-        assert self.model is not None
-        logs = self.log_likelihoods + np.log(_strengths(self.model)[1])[:, None]
+    def _posterior(self, model: Model, intact: bool = False) -> np.ndarray:
+        logs = self.sums[LOG_LIKELIHOOD] + np.log(_strengths(model)[1])[:, None]
         return special.softmax(logs[: CLASSES + 1] if intact else logs)
 
-    def _populations(self, intact: bool = False) -> np.ndarray:
-        """(DRAWS,): flat indices, which stand as often as their posterior says."""
-        return np.searchsorted(np.cumsum(self._posterior(intact)), LEVELS * (1 - 1e-9))
+    def _drawn(self, model: Model, intact: bool = False) -> np.ndarray:
+        """(ROWS, DRAWS): the sums under populations that stand as often as their posterior says."""
+        chosen = np.searchsorted(np.cumsum(self._posterior(model, intact)), LEVELS * (1 - 1e-9))
+        return self.sums.reshape(ROWS, -1)[:, chosen]
 
-    def least(self) -> Amounts:
+    def least(self, model: Model) -> Amounts:
         """What the blocks that surely hold a watermark have between them."""
-        if self.model is None:
-            return Amounts(*np.zeros(3))
-        return Amounts(*np.quantile(self.floors.reshape(3, -1)[:, self._populations()], constants.TAIL, axis=1))
+        return Amounts(*np.sort(self._drawn(model)[FLOORS:])[:, int(constants.TAIL * DRAWS)])
 
-    def draws(self, intact: bool = False) -> np.ndarray:
+    def draws(self, model: Model, intact: bool = False) -> np.ndarray:
         """(2, DRAWS): of the two amounts, from their posterior or that given no lost marks. They may be too high."""
-        means, variances, deviations = self.moments.reshape(3, 2, -1)[:, :, self._populations(intact)]
+        means, variances, deviations = np.split(self._drawn(model, intact)[MEANS:FLOORS], 3)
         spreads = np.sqrt(constants.CAUTION**2 * variances + (constants.SHARED_ERROR * deviations) ** 2)
         drawn = means + spreads * special.ndtri(np.random.default_rng(0).permutation(LEVELS))
         # Much of the spread is that of blocks which are probably empty, and they can only add to the others.
-        return np.maximum(drawn, np.array(self.least()[1:])[:, None])
+        return np.maximum(drawn, np.array(self.least(model)[1:])[:, None])
 
-    def chance_of_watermark(self, block: ByStrength) -> float:
+    def chance_of_watermark(self, model: Model, block: ByStrength) -> float:
         """That one of the blocks that were added holds any."""
-        assert self.model is not None
-        return 1 - float((self._posterior() * _memberships(self.model, block)[1][0]).sum())
+        return 1 - float((self._posterior(model) * PassageSums().add_block(model, block)).sum())

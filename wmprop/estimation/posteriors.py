@@ -36,7 +36,7 @@ class ByStrength(NamedTuple):
     """With `means`, (2, 2, CLASSES): of `Amounts.inside` and `Amounts.size`, by group of partly watermarked text."""
     whole: np.ndarray
     """(2,): those amounts if all of it is."""
-    least: np.ndarray | None = None
+    least: np.ndarray = np.zeros(3)
     """(3,): the lower bounds of all its `Amounts` if it holds any watermark. Only a closer look gives them."""
 
 
@@ -92,33 +92,49 @@ def weigh(observed: Observed, prior: Prior) -> np.ndarray:
 
 def by_strength(observed: Observed, prior: Prior, log_weights: np.ndarray, counted: Counted) -> ByStrength:
     """Draws a few paths for each group, from the posterior given that group."""
-    members = prior.members
-    logs = np.where(members >= 0, log_weights[members], -1e300)
-    chosen = _spread_over(np.exp(logs - logs.max(axis=1, keepdims=True)), PATHS_PER_GROUP)
-    lanes = np.take_along_axis(members, chosen, axis=1).ravel()
-    amounts, _ = _measure(chain.draw_paths(observed, chain.grouped(prior.hypotheses[:, lanes])), *counted)
+    lanes = _lanes_by_group(log_weights, prior.members, PATHS_PER_GROUP)
+    amounts, _ = _measure(chain.draw_paths(observed, chain.grouped(prior.hypotheses.take(lanes, 1))), *counted)
     drawn = amounts[1:].astype(float).reshape(2, 2, CLASSES, PATHS_PER_GROUP)
-    variances = drawn.var(axis=-1, ddof=1) * (1 + 1 / PATHS_PER_GROUP)  # the mean of so few is itself uncertain
+    means = drawn.sum(axis=-1) / PATHS_PER_GROUP
+    # The mean of so few is itself uncertain.
+    variances = np.square(drawn - means[..., None]).sum(axis=-1) * ((1 + 1 / PATHS_PER_GROUP) / (PATHS_PER_GROUP - 1))
     top = log_weights.max()
     evidence = prior.by_group(np.exp(log_weights - top)) / (prior.group_chances + 1e-300)
     whole = np.array([counted.scored.sum(), counted.sizes.sum()], float)
-    return ByStrength(np.log(evidence + 1e-300) + top, drawn.mean(axis=-1), variances, whole)
+    return ByStrength(np.log(evidence + 1e-300) + top, means, variances, whole)
 
 
 def examine(observed: Observed, prior: Prior, log_weights: np.ndarray, counted: Counted) -> Posterior:
     weights = np.exp(log_weights - log_weights.max())
     log_evidence = float(np.log(weights.sum()) + log_weights.max())
-    (lanes,) = _spread_over(weights[None], constants.PATHS // constants.PATHS_PER_HYPOTHESIS)
-    paths = chain.draw_paths(observed, chain.grouped(prior.hypotheses[:, lanes]), constants.PATHS_PER_HYPOTHESIS)
+    lanes = _spread_over(log_weights, constants.PATHS // constants.PATHS_PER_HYPOTHESIS)
+    paths = chain.draw_paths(observed, chain.grouped(prior.hypotheses.take(lanes, 1)), constants.PATHS_PER_HYPOTHESIS)
     amounts, visits = _measure(paths, *counted)
     return Posterior(log_evidence, weights / weights.sum(), Amounts(*amounts), *visits / np.float32(constants.PATHS))
 
 
-def _spread_over(weights: np.ndarray, count: int) -> np.ndarray:
-    """For each row, so many indices, which stand as often as their weights say."""
-    running = np.cumsum(weights, axis=1)
-    levels = (np.arange(count) + 0.5) / count * running[:, -1:]
-    return np.array([row.searchsorted(own) for row, own in zip(running, levels, strict=True)])
+@njit(cache=True, nogil=True)
+def _spread_over(log_weights: np.ndarray, count: int) -> np.ndarray:
+    """So many indices, which stand as often as their weights say."""
+    running = np.exp(log_weights - log_weights.max()).cumsum()
+    chosen, index = np.empty(count, np.int64), 0
+    for draw in range(count):
+        while running[index] < (draw + 0.5) / count * running[-1]:
+            index += 1
+        chosen[draw] = index
+    return chosen
+
+
+@njit(cache=True, nogil=True)
+def _lanes_by_group(log_weights: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
+    """So many hypotheses from each row of `Prior.members`."""
+    lanes, logs = np.empty(len(members) * count, np.int64), np.empty(members.shape[1])
+    for group in range(len(members)):
+        for place, member in enumerate(members[group]):
+            logs[place] = log_weights[member] if member >= 0 else -1e300
+        for draw, place in enumerate(_spread_over(logs, count)):
+            lanes[group * count + draw] = members[group, place]
+    return lanes
 
 
 @njit(cache=True, nogil=True)

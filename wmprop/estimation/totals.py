@@ -34,9 +34,11 @@ class Significance:
     log_evidence_sum: float = -math.inf
     count: int = 0
 
-    def add(self, tally: Tally, log_evidence: float) -> None:
-        self.tally.add(tally)
-        self.log_evidence_sum, self.count = float(np.logaddexp(self.log_evidence_sum, log_evidence)), self.count + 1
+    def add(self, other: "Significance") -> None:
+        """Its tally must hold no phrase that this one has."""
+        self.tally.add(other.tally)
+        self.log_evidence_sum = float(np.logaddexp(self.log_evidence_sum, other.log_evidence_sum))
+        self.count += other.count
 
     @property
     def log_evidence(self) -> float:
@@ -47,36 +49,38 @@ class Significance:
 
 
 class Total:
-    def __init__(self, model: Model) -> None:
-        self.model, self.counts = model, np.zeros(len(model.likelihood.null))
+    """It holds no model, so that it is small to send to another process."""
+
+    def __init__(self, edges: np.ndarray) -> None:
+        self.edges, self.counts = edges, np.zeros(len(edges) - 1)
         self.duplication, self.passages = Duplication(), PassageSums()
         self.size = self.unjudged = 0.0
         """Characters in all, and those of which nothing can be said."""
         self.signal = self.signal_squares = 0.0
         """Over the blocks, of about how many watermarked tokens each has."""
 
-    def add_pivots(self, pivots: Pivots) -> None:
+    def add_pivots(self, model: Model, pivots: Pivots) -> None:
         """Of whole blocks."""
-        observed = histogram(pivots, self.model.likelihood.edges)
-        sums, sizes = observed.block_sums(_rough_weights(self.model))
-        signals = sums.clip(0, sizes)
+        observed = histogram(pivots, self.edges)
+        sums, sizes = observed.block_sums(_rough_weights(model))
+        signals = np.minimum(np.maximum(sums, 0), sizes)
         self.counts += observed.totals
         self.signal, self.signal_squares = self.signal + signals.sum(), self.signal_squares + signals @ signals
         self.duplication.add(pivots)
 
     def add(self, other: "Total") -> None:
         """It may be of another keying, whose bins differ a little."""
-        self.counts += _rebinned(other.counts, other.model.likelihood.edges, self.model.likelihood.edges)
+        self.counts += _rebinned(other.counts, other.edges, self.edges)
         self.duplication.merge(other.duplication)
         self.passages.add(other.passages)
         self.size, self.unjudged = self.size + other.size, self.unjudged + other.unjudged
         self.signal, self.signal_squares = self.signal + other.signal, self.signal_squares + other.signal_squares
 
-    def estimate(self) -> Estimate:
+    def estimate(self, model: Model) -> Estimate:
         """Without passages where only pivots were added."""
         count, result = self.counts.sum(), Estimate(0.0)
         if self.size:
-            inside, sizes = self.passages.draws() / np.array([[count], [self.size]])
+            inside, sizes = self.passages.draws(model) / np.array([[count], [self.size]])
             low, median, high = np.quantile(sizes, QUANTILES)
             low = max(low - constants.TOTAL_SLACK, low * (1 - constants.MOST_SLACK))
             reach = np.array([low, high + constants.TOTAL_SLACK + self.unjudged / self.size])
@@ -84,26 +88,26 @@ class Total:
             result = replace(result, passage_share=float(median.clip(0, 1)), passage_interval=interval)
             # The grid is finer where neither the passages nor the histogram's noise could reach a large share.
             top = min(max(4 * inside.max(), 50 / math.sqrt(count)), 1.0)
-            intact = self.passages.draws(intact=True)[0] / count
-            prior = _share_prior(intact / top, inside / top, self.model.origin.intact)
+            intact = self.passages.draws(model, intact=True)[0] / count
+            prior = _share_prior(intact / top, inside / top, model.origin.intact)
         else:
-            top, prior = 1.0, _share_prior(np.ones(1), np.ones(1), self.model.origin.intact)
+            top, prior = 1.0, _share_prior(np.ones(1), np.ones(1), model.origin.intact)
             prior[0] += constants.EMPTY
-        watermarked, chances = _distributions(self.model)
+        watermarked, chances = _distributions(model)
         fit = mixture.fit(self.histogram, watermarked, top * SHARES)
         joint = np.exp(fit.log_likelihoods - fit.log_likelihoods.max()) * chances[:, None] * prior
         running = np.cumsum(joint.sum(axis=0)) / joint.sum()
         low, median, high = (top * SHARES[np.searchsorted(running, QUANTILES)]).tolist()
         step = float(top * SHARES[1])
         result = replace(result, proportion=median, interval=(max(low - step, 0.0), min(high + step, 1.0)))
-        if self.model.reference is None:
+        if model.reference is None:
             return result
         return judged(result, float(fit.p_values[0]), joint[0].sum() / joint.sum())
 
     @property
     def histogram(self) -> Counts:
         concentration = self.signal_squares / self.signal**2 if self.signal else 1.0
-        return Counts(self.counts, self.model.likelihood.null, self.duplication.factor, concentration)
+        return Counts(self.counts, np.diff(self.edges), self.duplication.factor, concentration)
 
 
 def judged(result: Estimate, fit_p_value: float, chance_of_match: float) -> Estimate:
@@ -114,7 +118,7 @@ def judged(result: Estimate, fit_p_value: float, chance_of_match: float) -> Esti
 
 
 def _rebinned(counts: np.ndarray, edges: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    return np.diff(np.interp(wanted, edges, np.append(0, np.cumsum(counts))))
+    return counts if edges is wanted else np.diff(np.interp(wanted, edges, np.append(0, np.cumsum(counts))))
 
 
 def _share_prior(if_intact: np.ndarray, inside: np.ndarray, chance: float) -> np.ndarray:

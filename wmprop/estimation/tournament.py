@@ -82,9 +82,19 @@ class Tournament:
         return outcomes.reshape(null.shape), np.bincount(outcomes, null.ravel()), np.column_stack(by_grade)
 
     def outcomes(self, layers: np.ndarray) -> np.ndarray:
-        patterns = (layers[:, :2] @ np.array([1, 256])[: layers.shape[1]]) % 2**self._early
-        later = np.bitwise_count(layers).sum(axis=1, dtype=np.int64) - np.bitwise_count(patterns)
-        return self.outcome_table[0][patterns, later]
+        return _outcomes(np.ascontiguousarray(layers), self._early, self.outcome_table[0])
+
+
+@njit(cache=True, nogil=True)
+def _outcomes(layers: np.ndarray, early: int, table: np.ndarray) -> np.ndarray:
+    outcomes = np.empty(len(layers), np.int64)
+    for position in range(len(layers)):
+        pattern = later = 0
+        for layer in range(8 * layers.shape[1]):
+            bit = (layers[position, layer >> 3] >> (layer & 7)) & 1
+            pattern, later = (pattern | bit << layer, later) if layer < early else (pattern, later + bit)
+        outcomes[position] = table[pattern, later]
+    return outcomes
 
 
 def _layer_step(spread: float, per_nat: float) -> np.ndarray:
@@ -106,14 +116,17 @@ def _layer_step(spread: float, per_nat: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=FAST)
 def _through_layers(layers: np.ndarray, byte_steps: np.ndarray) -> np.ndarray:
-    ratios, later = np.ones((len(layers), GRADES), np.float32), np.empty(GRADES, np.float32)
+    # The compiler takes a loop over `grades` into vector registers, but would write one over a constant out.
+    grades, steps = byte_steps.shape[3], byte_steps.ravel()
+    ratios, later = np.ones((len(layers), grades), np.float32), np.empty(GRADES, np.float32)
     for position in range(len(layers)):
-        own = ratios[position]
         for byte in range(layers.shape[1] - 1, -1, -1):
-            step = byte_steps[byte, layers[position, byte]]
+            start = (byte * 256 + np.int64(layers[position, byte])) * GRADES * GRADES
             for grade in range(GRADES):
-                later[grade], own[grade] = own[grade], 0
-            for after in range(GRADES):
-                for grade in range(GRADES):
-                    own[grade] += step[after, grade] * later[after]
+                later[grade] = ratios[position, grade]
+            for grade in range(grades):
+                total = np.float32(0)
+                for after in range(GRADES):
+                    total += steps[np.uint64(start + after * GRADES + grade)] * later[after]
+                ratios[position, grade] = total
     return ratios

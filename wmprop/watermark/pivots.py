@@ -104,6 +104,8 @@ class Pivots:
     @cached_property
     def blocks(self) -> np.ndarray:
         """Like `offsets`, with each long document cut into equal blocks and empty ones left out."""
+        if len(self) == 1 and 0 < len(self.flat) <= BLOCK_TOKENS:
+            return self.offsets
         lengths = np.diff(self.offsets)
         cuts = [
             np.linspace(start, start + length, -(-length // BLOCK_TOKENS) + 1).astype(np.int64)

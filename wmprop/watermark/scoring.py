@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wmprop import plugins, ragged
 from wmprop.checks import InputError, choice, integer
@@ -101,11 +100,16 @@ class Watermark:
     def keys(self) -> tuple[int, ...]:
         return self.key if isinstance(self.key, tuple) else (self.key,)
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """Everything but the key."""
         own = {"method": self.method, "keying": self.keying, "context_width": self.context_width}
         return own | {name: value for name, value in dataclasses.asdict(self.scheme).items() if value is not None}
+
+    @cached_property
+    def _null(self) -> tuple[tuple[float, ...] | None, Scheme]:
+        scheme = self.scheme
+        return scheme.null(self.key) if isinstance(scheme, Keying) else (scheme.levels, scheme.equivalent())
 
     def score(self, tokens: Any) -> Pivots:
         if self.undecided:
@@ -114,20 +118,18 @@ class Watermark:
         scheme, width = self.scheme, self.context_width
         values, phrases = np.full(len(flat), np.nan), np.zeros(len(flat), np.uint64)
         layers, has_context = None, np.ones(len(flat), bool)
-        for place in range(width):
-            has_context[offsets[:-1][np.diff(offsets) > place] + place] = False
+        starts = (offsets[:-1, None] + np.arange(width)).ravel()  # those past a short document's end start the next
+        has_context[starts[starts < len(flat)]] = False
         for start in range(0, len(flat), CHUNK):
             if not len(positions := start + np.flatnonzero(has_context[start : start + CHUNK])):
                 continue
-            chunk = self.key, sliding_window_view(flat, width)[positions - width], flat[positions]
+            chunk = self.key, flat.take(positions[:, None] + np.arange(-width, 0)), flat[positions]
             values[positions], bits = scheme.score(*chunk)
             if bits is not None:
                 layers = np.zeros((len(flat), bits.shape[1]), np.uint8) if layers is None else layers
                 layers[positions] = bits
             phrases[positions] = repeats.fingerprints(scheme.phrases(*chunk))
-        levels, equivalent = (
-            scheme.null(self.key) if isinstance(scheme, Keying) else (scheme.levels, scheme.equivalent())
-        )
+        levels, equivalent = self._null
         scored = repeats.first_occurrences(phrases, offsets)
         return Pivots(values, scored, offsets, self.settings, levels, phrases, layers, equivalent)
 

@@ -32,9 +32,10 @@ class Adaptive(Estimator):
             like = reference.pooled
             pivots = replace(pivots, levels=pivots.levels or like.levels, scheme=pivots.scheme or like.scheme)
         if not self.spans:
-            total = Total(Model.of(pivots, reference))
-            total.add_pivots(pivots)
-            return concluded(total, detection.log_p_value(pivots))
+            model = Model.of(pivots, reference)
+            total = Total(model.likelihood.edges)
+            total.add_pivots(model, pivots)
+            return concluded(model, total, detection.log_p_value(pivots))
         return _of_document(pivots, reference) if len(pivots) == 1 else _of_corpus(pivots, reference)
 
 
@@ -44,7 +45,7 @@ def _of_document(pivots: Pivots, reference: Reference | None, examined: Document
     def conclude() -> Estimate:
         document = examined or Document(pivots, reference, independent=distinct(pivots))
         findings = document.findings
-        result = concluded(findings, document.log_p_value)
+        result = concluded(document.model, findings, document.log_p_value)
         return replace(
             result, probabilities=[findings.marked.astype(float)], in_passage=[findings.in_passage.astype(float)]
         )
@@ -53,7 +54,8 @@ def _of_document(pivots: Pivots, reference: Reference | None, examined: Document
 
 
 def _of_corpus(pivots: Pivots, reference: Reference | None) -> Estimate:
-    total, significance = Total(Model.of(pivots, reference)), Significance()
+    model = Model.of(pivots, reference)
+    total, significance = Total(model.likelihood.edges), Significance()
     marked, in_passage = [], []
     for index, independent in enumerate(ragged.split(distinct(pivots), pivots.offsets)):
         if not (own := pivots[index]).scored_tokens:
@@ -64,6 +66,7 @@ def _of_corpus(pivots: Pivots, reference: Reference | None) -> Estimate:
         alone = _of_document(own, reference, document)
         marked += alone.probabilities or []
         in_passage += alone.in_passage or []
-        significance.add(document.tally(independent), document.significance.log_evidence)
+        tally = document.outcomes.tally(independent[own.flat_scored])
+        significance.add(Significance(tally, document.significance.log_evidence, 1))
         total.add(document.findings.total)
-    return replace(concluded(total, significance.log_p_value()), probabilities=marked, in_passage=in_passage)
+    return replace(concluded(model, total, significance.log_p_value()), probabilities=marked, in_passage=in_passage)

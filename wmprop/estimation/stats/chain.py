@@ -44,8 +44,9 @@ def hypotheses_of(shares: np.ndarray, ends: np.ndarray, *rows: np.ndarray) -> np
 
 def grouped(hypotheses: np.ndarray) -> np.ndarray:
     """(groups, NOW, LANES), as the kernels take them. The last group is filled up with copies."""
-    columns = np.arange(-(-hypotheses.shape[1] // LANES) * LANES).clip(max=hypotheses.shape[1] - 1)
-    return np.ascontiguousarray(hypotheses[:, columns].reshape(NOW, -1, LANES).transpose(1, 0, 2))
+    if missing := -hypotheses.shape[1] % LANES:
+        hypotheses = np.pad(hypotheses, ((0, 0), (0, missing)), "edge")
+    return np.ascontiguousarray(hypotheses.reshape(NOW, -1, LANES).transpose(1, 0, 2))
 
 
 class Observed(NamedTuple):
@@ -115,7 +116,10 @@ def _step_forwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> No
 
 @kernel
 def _filter(text: Observed, group: np.ndarray, history: np.ndarray) -> np.ndarray:
-    """The log-likelihoods of one group. A `history` with room gets each token's rows of NOW."""
+    """The log-likelihoods of one group. A `history` with room gets each token's rows of NOW.
+
+    The last token comes first there: the compiler uses no vector registers in a loop that walks down an array.
+    """
     work, product, logs, last = _workspace(group), np.ones(LANES), np.zeros(LANES), len(text.ratios) - 1
     candidates, present = np.empty(LANES, np.int64), 0
     for lane in range(LANES):
@@ -131,7 +135,7 @@ def _filter(text: Observed, group: np.ndarray, history: np.ndarray) -> np.ndarra
         _see(work, ratios, token, candidates)
         if len(history):
             for place in range(STATES * REGIMES * LANES):
-                history[token, place] = work[at(NOW, place)]
+                history[last - token, place] = work[at(NOW, place)]
         _step_forwards(work, text.enter_odds[min(token + 1, last)], text.leave_odds[min(token + 1, last)])
         for lane in range(LANES):
             product[lane] *= work[at(TOTAL, lane)]
@@ -181,9 +185,10 @@ def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed
     work, paths, random = _workspace(group), np.empty((len(history), LANES), np.int8), np.empty(LANES, np.uint32)
     for lane in range(LANES):
         random[lane] = (seed * LANES + lane + 1) ** 3 * 0x9E3779B1 % 2**32
-    for token in range(len(history) - 1, -1, -1):
+    for back in range(len(history)):
+        token = len(history) - 1 - back
         for place in range(STATES * REGIMES * LANES):
-            work[at(NOW, place)] *= history[token, place]
+            work[at(NOW, place)] *= history[back, place]
         for lane in range(LANES):
             # Numerical Recipes' generator, written out so that all lanes draw at once. The uniform stays clear of 1,
             # which rounding would let reach a state that has no weight.
@@ -191,8 +196,8 @@ def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed
             work[at(TOTAL, lane)] = f32(np.int32(random[lane] >> np.uint32(14))) * f32(2**-18)
         _step_backwards(work, text.enter_odds[token], text.leave_odds[token])
         for lane in range(LANES):
-            paths[token, lane] = np.int32(work[at(TOTAL, lane)])
-    return paths
+            paths[back, lane] = np.int32(work[at(TOTAL, lane)])
+    return paths[::-1]
 
 
 def log_likelihoods(text: Observed, groups: np.ndarray) -> np.ndarray:
@@ -209,4 +214,4 @@ def draw_paths(text: Observed, groups: np.ndarray, times: int = 1) -> np.ndarray
         _filter(text, group, history)
         for _ in range(times):
             paths.append(_draw_backwards(text, group, history, len(paths)))
-    return np.hstack(paths)
+    return np.concatenate(paths, axis=1)

@@ -1,8 +1,10 @@
 """The test for "no watermark at all": a sum of scores whose distribution without one is known exactly."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -49,17 +51,43 @@ class ScoreTest:
         usual = (self.likelihood.outcome_chances[1] @ constants.TESTED_GRADES - self.null) @ standard
         return np.outer(gains / usual, standard) + constants.RATIO_WEIGHT * np.log(ratios)
 
-    def tally(self, pivots: Pivots, kinds: np.ndarray, counted: np.ndarray) -> "Tally":
+    def outcomes(self, pivots: Pivots, kinds: np.ndarray, chosen: np.ndarray) -> "Outcomes":
+        """Of the scored positions that `chosen` marks."""
+        cells, dithers = (kinds * len(self.null) + self.likelihood.outcomes(pivots))[chosen], None
+        if self.scores.shape == (1, 2):  # where a pivot lies within its outcome is uniform, and no part of the count
+            values, edge = pivots.flat[chosen], self.null[0]
+            dithers = np.where(values > edge, (values - edge) / (1 - edge), values / edge)
+        return Outcomes(self, cells.astype(np.uint16), dithers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process has its own, and a `Tally` tells tests apart by their identity."""
+        return score_test, (self.likelihood, self.table)
+
+
+@lru_cache(maxsize=32)
+def score_test(likelihood: Likelihood, table: str | None) -> ScoreTest:
+    return ScoreTest(likelihood, table)
+
+
+class Outcomes(NamedTuple):
+    """All that a test needs of each of some positions."""
+
+    test: ScoreTest
+    cells: np.ndarray
+    """Flat indices of its scores."""
+    dithers: np.ndarray | None
+
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        """Of one test."""
+        tests, cells, dithers = zip(*parts, strict=True)
+        return cls(tests[0], np.concatenate(cells), None if dithers[0] is None else np.concatenate(dithers))
+
+    def tally(self, counted: np.ndarray | slice = slice(None)) -> "Tally":
         """Of the positions that `counted` marks, whose pivots must be independent."""
-        cells = (kinds * len(self.null) + self.likelihood.outcomes(pivots))[counted]
-        counts, dither = np.bincount(cells, minlength=self.scores.size).reshape(self.scores.shape), 0.0
-        if counts.shape == (1, 2):  # where a pivot lies within its outcome is uniform, and no part of the count
-            values, edge = pivots.flat[counted], self.null[0]
-            dither = float(np.where(values > edge, (values - edge) / (1 - edge), values / edge).sum())
-        return Tally({self: counts}, dither)
-
-
-score_test = lru_cache(maxsize=32)(ScoreTest)
+        scores = self.test.scores
+        counts = np.bincount(self.cells[counted], minlength=scores.size).reshape(scores.shape)
+        return Tally({self.test: counts}, 0.0 if self.dithers is None else float(self.dithers[counted].sum()))
 
 
 @dataclass
@@ -146,8 +174,8 @@ def _cumulants(scores: np.ndarray, null: np.ndarray, sizes: np.ndarray, tilt: fl
 
 def log_p_value(pivots: Pivots) -> float:
     def compute() -> float:
-        tally = score_test(Likelihood.of(pivots), None).tally(pivots, np.zeros(len(pivots.flat), int), distinct(pivots))
-        return tally.log_p_value()
+        test = score_test(Likelihood.of(pivots), None)
+        return test.outcomes(pivots, np.zeros(len(pivots.flat), int), distinct(pivots)).tally().log_p_value()
 
     return pivots.memo("log_p_value", compute)
 

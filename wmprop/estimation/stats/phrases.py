@@ -61,25 +61,28 @@ def duplication(pivots: Pivots) -> float:
     return pivots.memo("duplication", compute)
 
 
+def places(pivots: Pivots) -> np.ndarray | None:
+    """Of each scored position's phrase, among the bits of `SeenPhrases`."""
+    if pivots.phrases is None:
+        return None
+    return (pivots.phrases[pivots.flat_scored] >> np.uint64(64 - SEEN_BITS)).astype(np.uint32)
+
+
 class SeenPhrases:
     """Of all documents so far, in constant memory. Two that share a bit only lose a little power."""
 
     def __init__(self) -> None:
         self.bits = np.zeros(2**SEEN_BITS // 8, np.uint8)
 
-    def add(self, pivots: Pivots) -> np.ndarray:
-        """The scored positions whose phrases are new."""
-        if pivots.phrases is None:
-            return pivots.flat_scored
-        return _mark(pivots.phrases, pivots.flat_scored, self.bits)
+    def add(self, places: np.ndarray) -> np.ndarray:
+        """Which of them are new."""
+        return _mark(places, self.bits)
 
 
 @njit(cache=True, nogil=True)
-def _mark(phrases: np.ndarray, scored: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    fresh = np.zeros(len(phrases), np.bool_)
-    for position in range(len(phrases)):
-        if scored[position]:
-            place = np.int64(phrases[position] >> np.uint64(64 - SEEN_BITS))
-            fresh[position] = not bits[place >> 3] & (1 << (place & 7))
-            bits[place >> 3] |= 1 << (place & 7)
+def _mark(places: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    fresh = np.empty(len(places), np.bool_)
+    for position, place in enumerate(places):
+        fresh[position] = not bits[place >> 3] & (1 << (place & 7))
+        bits[place >> 3] |= 1 << (place & 7)
     return fresh

@@ -31,9 +31,15 @@ def _on_cuda(size: int, k0: int, k1: int, threads: int) -> np.ndarray:
     return table
 
 
-def entries(hashes: np.ndarray, keys: tuple[int, ...], size: int) -> np.ndarray:
-    """(positions, layers): where each layer looks in the table, given the hash of each n-gram."""
-    return ((hashes[:, None] + np.array(keys, np.uint64)) * MULTIPLIER + np.uint64(1)).view(np.int64) % size
+@njit(cache=True, nogil=True)
+def look_up(table: np.ndarray, hashes: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """(positions, layers): what each layer finds in the table, given the hash of each n-gram."""
+    bits, size = np.empty((len(hashes), len(keys)), np.uint8), len(table)
+    for position in range(len(hashes)):
+        for layer in range(len(keys)):
+            mixed = np.int64((hashes[position] + keys[layer]) * MULTIPLIER + np.uint64(1))
+            bits[position, layer] = table[mixed % size if size & (size - 1) else mixed & (size - 1)]  # % is slow
+    return bits
 
 
 def distinct_layers(keys: tuple[int, ...], size: int) -> tuple[int, ...]:

@@ -57,7 +57,7 @@ class SynthId(Tournament, TransformersKeying):
     def bits(self, keys: tuple[int, ...], contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         """(positions, keys): transformers' g-values."""
         hashes = hash_rows(1, np.column_stack([contexts, tokens]))
-        return self.table[sampling_table.entries(hashes, keys, self.sampling_table_size)]
+        return sampling_table.look_up(self.table, hashes, np.array(keys, np.uint64))
 
     def pivots(self, key: Any, contexts: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         return self.score(key, contexts, tokens)[0]

@@ -1,0 +1,91 @@
+"""Spreads a stream of texts over processes, in order and in bounded memory.
+
+Threads would not do: half of the work on a short document holds the interpreter's lock.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain
+from typing import Any, TypeVar
+
+from wmprop.documents.records import MAX_CHARACTERS
+
+T = TypeVar("T")
+
+# In characters: what is done before any process starts, and a batch, which takes about a tenth of a second.
+FIRST, BATCH = 2**16, 2**17
+# However short a text is, it takes about as long as so many characters more.
+OVERHEAD = 500
+MOST_WORKERS = 1024
+# A forked process starts at once, with all that is loaded. Elsewhere forking is not safe, or does not exist.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+
+_work: Callable[[list[str]], Any]
+
+
+def cores() -> int:
+    if multiprocessing.current_process().daemon:  # as in a `Pool`, whose workers may start no others
+        return 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def size_of(text: Any) -> int:
+    return OVERHEAD + (len(text) if isinstance(text, str) else 0)
+
+
+def each(work: Callable[[list[str]], T], texts: Iterable[str], workers: int) -> Iterator[T]:
+    """What `work` gives for each batch. All those under way are together no longer than one text may be."""
+    batches = cut(texts)
+    if (first := next(batches, None)) is None:
+        return
+    batches = chain([first], batches)
+    if workers == 1 or first[1] < BATCH:  # a short batch is the last
+        yield from (work(batch) for batch, _ in batches)
+        return
+    waiting: deque[tuple[Future[T], int]] = deque()
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context(START_METHOD), _start, (work,))
+    try:
+        for batch, size in batches:
+            while waiting and (len(waiting) >= 3 * workers or size + sum(held for _, held in waiting) > MAX_CHARACTERS):
+                yield waiting.popleft()[0].result()
+            waiting.append((pool.submit(_run, batch), size))
+        while waiting:
+            yield waiting.popleft()[0].result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def cut(texts: Iterable[str]) -> Iterator[tuple[list[Any], int]]:
+    """Into batches, with their sizes."""
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        if (size := size + size_of(text)) >= BATCH:
+            yield batch, size
+            batch, size = [], 0
+    if batch:
+        yield batch, size
+
+
+def _start(work: Callable[[list[str]], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and silently
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would wait for ever for a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run(batch: list[str]) -> Any:
+    return _work(batch)

@@ -1,0 +1,23 @@
+"""A document together with its pivots."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wmprop.watermark.pivots import Pivots
+from wmprop.watermark.scoring import Watermark
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredText:
+    """One document, as one reading and one keying score it."""
+
+    pivots: Pivots
+    offsets: np.ndarray
+    """(tokens, 2): each token's start and end, in characters of the text as it was given."""
+    text: str | None = None
+    """As it was given. It is None, like the next three, where a record brought its own scores."""
+    ids: np.ndarray | None = None
+    watermark: Watermark | None = None
+    tokenizer: Any = None
