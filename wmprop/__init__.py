@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from wmprop.documents.texts import TextEstimator as TextEstimator
     from wmprop.edits.base import FOREIGN as FOREIGN
     from wmprop.edits.base import Edit as Edit
+    from wmprop.edits.text.api import edit_texts as edit_texts
     from wmprop.estimation.api import estimate as estimate
     from wmprop.estimation.api import estimate_each as estimate_each
     from wmprop.estimation.estimators.base import Estimator as Estimator
@@ -39,6 +40,7 @@ _HOMES = {
     "ScoreEstimator": "documents.scores",
     "TextEstimator": "documents.texts",
     "Watermark": "watermark.scoring",
+    "edit_texts": "edits.text.api",
     "estimate": "estimation.api",
     "estimate_each": "estimation.api",
     "generate": "generation.api",
