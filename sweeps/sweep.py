@@ -77,11 +77,11 @@ def run_sweep(grid: Grid) -> Ending:
 @contextmanager
 def _started(stages: list[Stage], plan: Plan, cache: Cache, cluster: ClusterOptions) -> Iterator["Executor"]:
     drop_stale_kernels(plan.index)
-    with connect(cluster, UserCode.of(plan.index)) as disconnect:
+    with connect(cluster, UserCode.of(plan.index)) as connection:
         signals.catch_again()  # Ray replaces the handlers
         from sweeps.execution.cluster.executor import Executor
 
-        executor = Executor(stages, cache, plan.index, cluster, say, disconnect)
+        executor = Executor(stages, cache, plan.index, cluster, say, connection)
         executor.dispatch()
         yield executor
 
@@ -123,8 +123,7 @@ def _follow(executor: "Executor | None", to_run: list[Stage], plan: Plan, cache:
     with _progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.has_all_cells) as bar:
         while (executor and not executor.ended) or backlog:
             signals.check()
-            for stage, outcome in executor.poll(0 if backlog else 0.5) if executor and not executor.ended else []:
-                failure = outcome if isinstance(outcome, Failure) else None
+            for stage, failure in executor.poll(0 if backlog else 0.5) if executor and not executor.ended else []:
                 backlog.extend((cell, failure) for cell in waiting[stage.key])
                 bar.update(_cost(stage))
             deadline = time.monotonic() + RECORDING_SECONDS

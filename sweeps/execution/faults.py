@@ -21,7 +21,7 @@ class Faults:
         self.losses: Counter[str] = Counter()
         self.failures: Counter[tuple[str, str]] = Counter()
         self.succeeded: set[str] = set()
-        self.lost_starts = 0
+        self.lost_starts = self.most_actors = 0
 
     def note_loss(self, stage: Stage, details: str) -> Failure | None:
         """None if the stage is to run again."""
@@ -30,13 +30,15 @@ class Faults:
             return None
         return Failure(f"its worker died {ATTEMPTS} times, perhaps for lack of memory", details)
 
-    def note_lost_start(self, nodes: int, reason: str) -> None:
-        self.lost_starts += 1
-        if self.lost_starts >= ATTEMPTS * nodes and not self.succeeded:
-            raise InputError(f"generation actors do not start: {reason}")
+    def note_lost_start(self, actors: int, reason: str) -> None:
+        self.lost_starts, self.most_actors = self.lost_starts + 1, max(self.most_actors, actors)
+        if self.lost_starts >= ATTEMPTS * self.most_actors:
+            raise InputError(f"the models' actors do not start: {reason}")
 
     def note_success(self, stage: Stage) -> None:
         self.succeeded.add(stage.job)
+        if stage.model:
+            self.lost_starts = 0
 
     def note_failure(self, stage: Stage, failure: Failure) -> None:
         self.failures[stage.job, failure.message] += failure.is_own
@@ -64,4 +66,7 @@ class StallWatch:
             self.say(f"Waiting for {wanted}, for up to {self.limit:g} s (cluster.wait_seconds).")
             self.said = True
         if waited > max(self.limit, QUIET_SECONDS + 1):
-            raise InputError(f"waited {waited:.0f} s for {wanted}, and none came; add one, or change cluster.gpus")
+            raise InputError(
+                f"waited {waited:.0f} s for {wanted}, and none came. `ray status` shows what other jobs hold; "
+                "add a node, or change cluster.wait_seconds or cluster.gpus"
+            )

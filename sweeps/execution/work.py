@@ -42,6 +42,19 @@ def run(stages: Sequence[Stage], given: Given, node: str) -> list[Outcome]:
     return list(results)
 
 
+def run_in_order(stages: Sequence[Stage], results: dict[str, Result], node: str) -> list[Outcome]:
+    """Later stages may need earlier ones. Those that need one that failed are given its failure."""
+    outcomes: dict[str, Outcome] = {}
+    for stage in stages:
+        failures = (outcomes[parent.key] for parent in stage.parents if parent.key not in results)
+        outcome = outcomes[stage.key] = next(failures, None) or run([stage], Given(results), node)[0]
+        if isinstance(outcome, Result):
+            for array in outcome.arrays.values():
+                array.flags.writeable = False  # as Ray hands them on; and they are not stored yet
+            results[stage.key] = outcome
+    return list(outcomes.values())
+
+
 def _without_secrets(failure: Failure, stage: Stage) -> Failure:
     for keyed in (value for value in vars(stage).values() if isinstance(value, Keyed)):
         failure = Failure(keyed.hidden_in(failure.message), keyed.hidden_in(failure.details))

@@ -7,6 +7,7 @@ import ray
 from cachetools import LRUCache
 
 from sweeps.execution.cache import Cache, size_of
+from sweeps.execution.hub_token import HubToken
 from sweeps.stages.base import Result, Stage
 
 SHARED_BYTES = 2**28
@@ -18,19 +19,21 @@ class Call:
     stages: list[Stage]
     """Empty for the call that tells when an actor has been placed."""
     worker: Any
-    """An actor, or the id of a task's node."""
+    """An actor, or a task's ticket."""
 
 
 class Calls:
-    def __init__(self, cache: Cache) -> None:
-        self.cache = cache
+    def __init__(self, cache: Cache, token: HubToken) -> None:
+        self.cache, self.token = cache, token
         self.running: dict[ray.ObjectRef, Call] = {}
         # Of a stage's key: its result in Ray's object store, and its size. One that is too large stays alone.
         self._shared: LRUCache = LRUCache(SHARED_BYTES, lambda entry: min(entry[1], SHARED_BYTES))
 
-    def start(self, function: Any, call: Call) -> None:
-        parents = {parent.key: parent for stage in call.stages for parent in stage.parents}
-        self.running[function.remote(call.stages, list(parents), *map(self._share, parents.values()))] = call
+    def start(self, function: Any, call: Call, **more: Any) -> None:
+        own = {stage.key for stage in call.stages}
+        parents = {parent.key: parent for stage in call.stages for parent in stage.parents if parent.key not in own}
+        shared = map(self._share, parents.values())
+        self.running[function.remote(call.stages, list(parents), *shared, token=self.token, **more)] = call
 
     def ended(self, timeout: float) -> list[ray.ObjectRef]:
         """Waits for the first."""

@@ -6,11 +6,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
+
+import psutil
 
 import sweeps
 import wmprop
@@ -26,11 +29,27 @@ SETTINGS = {
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # nobody awaits an actor's early load; its first batch meets the same error
 }
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+VITAL = ("raylet", "gcs_server")
+
+
+@dataclass(frozen=True)
+class Connection:
+    release: Callable[[], Any]
+    """Frees the cluster early, while the caller goes on."""
+    vital: list[psutil.Process]
+    """Of a private Ray."""
+
+    def check(self) -> None:
+        """Call it before Ray, which ends this process on the spot, with no exception, once it misses one of these."""
+        if not all(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in self.vital):
+            raise OSError(
+                "this sweep's own Ray has died, perhaps for lack of memory or through `ray stop`. "
+                "Finished work is kept: the same command continues it."
+            )
 
 
 @contextmanager
-def connect(options: ClusterOptions, code: UserCode) -> Iterator[Callable[[], Any]]:
-    """Gives a function that frees the cluster early, while the caller goes on."""
+def connect(options: ClusterOptions, code: UserCode) -> Iterator[Connection]:
     with patch.dict(os.environ, SETTINGS):
         os.environ.pop(secrets.VARIABLE, None)  # Ray's processes would inherit it
         import ray
@@ -44,8 +63,14 @@ def connect(options: ClusterOptions, code: UserCode) -> Iterator[Callable[[], An
                     _join(ray, options.remote, code)
                 else:
                     _start(ray, options.cpus, code)
+            vital = [] if options.remote else [child for child in psutil.Process().children() if child.name() in VITAL]
             with ThreadPoolExecutor(1) as background:
-                yield partial(background.submit, ray.shutdown)
+                connection = Connection(partial(background.submit, ray.shutdown), vital)
+                try:
+                    yield connection
+                except ray.exceptions.RayError:
+                    connection.check()
+                    raise
         finally:
             ray.shutdown()
 
@@ -60,6 +85,9 @@ def _start(ray: Any, cpus: int | None, code: UserCode) -> None:
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses about the machine, and no setting stops it.
         patch("ray._private.node.Node.start_api_server"),
+        # These serve an autoscaler and `log_to_driver`, and take over a second of CPU to start.
+        patch("ray._private.node.Node.start_monitor"),
+        patch("ray._private.node.Node.start_log_monitor"),
     ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, **QUIET)
 

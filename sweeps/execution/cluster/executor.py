@@ -13,8 +13,10 @@ from sweeps.execution.cache import Cache
 from sweeps.execution.cluster import placement
 from sweeps.execution.cluster.actors import Actor, Actors
 from sweeps.execution.cluster.calls import Call, Calls
+from sweeps.execution.cluster.connection import Connection
 from sweeps.execution.cluster.tasks import Tasks
 from sweeps.execution.faults import Faults, StallWatch
+from sweeps.execution.hub_token import HubToken
 from sweeps.execution.schedule import Schedule
 from sweeps.execution.work import Failure, Outcome
 from sweeps.stages.base import Result, Stage
@@ -30,7 +32,7 @@ LOST = (
     exceptions.LocalRayletDiedError,
 )
 
-Outcomes = list[tuple[Stage, Outcome]]
+Ended = list[tuple[Stage, Failure | None]]
 
 
 class Executor:
@@ -41,24 +43,27 @@ class Executor:
         index: CodeIndex,
         options: ClusterOptions,
         say: Callable[[str], None],
-        disconnect: Callable[[], object],
+        connection: Connection,
     ) -> None:
-        self.cache, self.index, self.say, self.disconnect = cache, index, say, disconnect
-        self.nodes = ttl_cache(ttl=1)(placement.alive_nodes)
-        self.schedule, self.calls = Schedule(stages), Calls(cache)
-        self.tasks = Tasks(self.schedule, self.calls)
-        self.actors = Actors(self.schedule, self.calls, options, self.nodes())
+        self.cache, self.index, self.say, self.connection = cache, index, say, connection
+        self.alive_nodes = ttl_cache(ttl=1)(placement.alive_nodes)
+        self.schedule, self.calls = Schedule(stages), Calls(cache, HubToken.of(options))
+        self.tasks = Tasks(self.schedule, self.calls, say)
+        self.actors = Actors(self.schedule, self.calls, options, self.alive_nodes(), say)
         self.faults, self.stall = Faults(), StallWatch(options.wait_seconds, say)
         self.ended = False
 
     def dispatch(self) -> None:
         """Starts what can start."""
-        self.actors.dispatch(self.nodes())
-        self.tasks.dispatch(self.nodes())
+        self.connection.check()
+        nodes = self.actors.usable(self.alive_nodes())
+        self.actors.dispatch(nodes)
+        self.tasks.dispatch(nodes)
 
-    def poll(self, timeout: float) -> Outcomes:
+    def poll(self, timeout: float) -> Ended:
         """The stages that have ended, with those that can no longer run because of them."""
-        settled: Outcomes = []
+        self.connection.check()
+        settled: Ended = []
         if not self.calls.running:
             time.sleep(timeout)
         elif references := self.calls.ended(timeout):
@@ -70,10 +75,11 @@ class Executor:
             self._end()
             return settled
         self.dispatch()
-        if any(call.stages for call in self.calls.running.values()):
+        if settled or any(actor.busy for actor in self.actors.actors) or self.tasks.are_moving():
             self.stall.note_progress()
         else:
-            self.stall.note_waiting(self.actors.wanted)
+            gpus = self.actors.wanted_gpus
+            self.stall.note_waiting(f"a node with {gpus:g} free GPU" if gpus else "a node with a free CPU")
         return settled
 
     def _end(self) -> None:
@@ -83,20 +89,24 @@ class Executor:
         self.actors.retire_all()
         self.calls.running.clear()
         self.calls.forget_shared()
-        self.disconnect()
+        self.connection.release()
 
-    def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Outcomes:
+    def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Ended:
+        self.connection.check()
         try:
-            outcomes = ray.get(reference) or []
+            outcomes = ray.get(reference)
         except LOST as error:
             return self._recover(call, error)
         except exceptions.RayError as error:  # a stage's own errors come back as values, so this is the worker's
             if not any(outdated.intersection(stage.code.fingerprints) for stage in call.stages):
                 raise InputError(f"a worker's environment is broken: {_last_line(error)}") from None
             outcomes = [self._changed] * len(call.stages)
+        if not call.stages:
+            self.actors.note_placed(call.worker, outcomes, self.alive_nodes())
+            return []
         if isinstance(call.worker, Actor):
-            call.worker.placed, call.worker.busy = True, False
-        settled: Outcomes = []
+            call.worker.busy = False
+        settled: Ended = []
         for stage, outcome in zip(call.stages, outcomes, strict=True):
             settled += self._settle(stage, self._changed if outdated.intersection(stage.code.fingerprints) else outcome)
         return settled
@@ -106,27 +116,30 @@ class Executor:
         names = ", ".join(sorted(self.index.touched))
         return Failure(f"its code or data changed during the sweep ({names}); run the sweep again", is_own=False)
 
-    def _settle(self, stage: Stage, outcome: Outcome) -> Outcomes:
+    def _settle(self, stage: Stage, outcome: Outcome) -> Ended:
+        if stage.key not in self.schedule.unfinished:  # a parent in the same task has failed
+            return []
         if isinstance(outcome, Result):
             self.cache.store(stage, outcome)
             self.schedule.finish(stage)
             self.faults.note_success(stage)
             self.tasks.seconds[stage.job] = outcome.notes["ran"][stage.kind]["seconds"]
-            return [(stage, outcome)]
+            return [(stage, None)]
         if not self.faults.failures:
             self.schedule.shuffle()
-        self.faults.note_failure(stage, outcome)
-        return [(lost, outcome) for lost in self.schedule.fail(stage)]
+        failure = self.calls.token.explained(outcome)
+        self.faults.note_failure(stage, failure)
+        return [(lost, failure) for lost in self.schedule.fail(stage)]
 
-    def _recover(self, call: Call, error: Exception) -> Outcomes:
+    def _recover(self, call: Call, error: Exception) -> Ended:
         self.say(f"Lost a worker, so its work runs again: {_last_line(error)}")
-        self.nodes.cache_clear()
+        self.alive_nodes.cache_clear()
         self.calls.forget_shared()
         if isinstance(call.worker, Actor):
             self.actors.retire(call.worker)
         if not call.stages:
-            self.faults.note_lost_start(len(self.nodes()), _last_line(error))
-        settled: Outcomes = []
+            self.faults.note_lost_start(len(self.actors.actors) + 1, _last_line(error))
+        settled: Ended = []
         for stage in call.stages:
             self.tasks.seconds.pop(stage.job, None)  # they go one by one for now, so that only the culprit fails
             if failure := self.faults.note_loss(stage, str(error)):

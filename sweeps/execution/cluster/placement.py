@@ -1,5 +1,6 @@
-"""Decides where work goes: generation to GPUs if there are any, and the rest to the nodes that have none."""
+"""Decides where work goes: models to GPUs if there are any, and the rest to the nodes that have none."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Slot:
-    """Room for one generation actor."""
+    """Room for one actor."""
 
     node: str | None
     index: int
@@ -29,11 +30,17 @@ class Slot:
     threads: int = 1
     cpus: float = 0
     memory_share: float = 1.0
+    not_on: frozenset[str] = frozenset()
 
-    @property
-    def options(self) -> dict[str, Any]:
+    def options(self, unusable_gpus: set[str]) -> dict[str, Any]:
         pinned = NodeAffinitySchedulingStrategy(self.node, soft=False) if self.node else None
-        return {"num_cpus": self.cpus, "num_gpus": self.gpus, "scheduling_strategy": pinned}
+        selector = any_node_but(unusable_gpus if self.gpus else self.not_on)
+        return {"num_cpus": self.cpus, "num_gpus": self.gpus, "scheduling_strategy": pinned, "label_selector": selector}
+
+
+def any_node_but(ids: Collection[str]) -> dict[str, str] | None:
+    """A label selector. Unlike a list of wanted nodes, it admits those that an autoscaler has yet to add."""
+    return {"ray.io/node-id": f"!in({','.join(sorted(ids))})"} if ids else None
 
 
 def alive_nodes() -> list[Node]:
@@ -47,10 +54,10 @@ def task_nodes(nodes: list[Node]) -> list[Node]:
 
 
 def slots(nodes: list[Node], gpus: Any, parameters: int, may_grow: bool) -> list[Slot]:
+    """With `may_grow` there is one more than fits. Its actor waits, which tells an autoscaler that a node is wanted."""
     if gpus == "auto":
         gpus = int(any(node.gpus >= 1 for node in nodes))
     if gpus:
-        # One more than fits is left waiting, which is how an autoscaler learns that a GPU is wanted.
         count = sum(int(node.gpus / gpus + 1e-9) for node in nodes) + may_grow
         return [Slot(None, index, gpus, memory_share=min(gpus, 1)) for index in range(count)]
     result = []
@@ -61,4 +68,7 @@ def slots(nodes: list[Node], gpus: Any, parameters: int, may_grow: bool) -> list
             # Actors reserve half of the cores that they use, so that tasks can run beside them.
             reserved = 0 if node.cpus == 1 else threads // 2 or 0.25
             result.append(Slot(node.id, index, 0, threads, reserved, 1 / count))
+    if may_grow:  # a whole new node; once that has come, its own slots replace this one
+        cpus = min((node.cpus for node in nodes if node.cpus), default=1)
+        result.append(Slot(None, 0, 0, cpus, cpus, not_on=frozenset(node.id for node in nodes)))
     return result
