@@ -2,19 +2,31 @@ import json
 import os
 from pathlib import Path
 
-import numpy as np
-import pytest
-from hypothesis import settings
-
+# Tests run side by side, and threads that wait for each other on busy cores take ten times as long.
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "WMPROP_KEY"):
     os.environ.pop(name, None)
+
+import numpy as np  # noqa: E402
+import pytest  # noqa: E402
+from helpers import MODEL  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+import wmprop  # noqa: E402
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
-from helpers import MODEL  # noqa: E402
 
-import wmprop  # noqa: E402
+def pytest_xdist_auto_num_workers(config):
+    """One more than there are cores, as many tests wait for other processes. Named files run in this process."""
+    return 0 if config.args_source == config.ArgsSource.ARGS else min((os.cpu_count() or 1) + 1, 4)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name != "e2e")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,13 @@
 """Shared by the tests: synthetic pivots, and sweeps run as real processes."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +20,8 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 MODEL = "distilbert/distilgpt2"
 TINY = ["-m", "experiment=none", "model=synthetic", "documents=8", "length=64", "figures=[]"]
+TINY += ["negatives=0", "cluster.cpus=1"]  # each further worker takes seconds to start
+LONG = [*TINY, "documents=24", "length=400", "epsilon=range(0.1,1,0.1)", "seed=range(8)", "cluster.cpus=2"]
 
 
 @cache
@@ -42,6 +47,15 @@ def copy_of_the_project(folder):
     for name in ("wmprop", "sweeps", "conf"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "sweep.py", folder)
+
+
+def recipe(words, **places):
+    """The one command of docs/cluster.md that holds these words, with its placeholders filled in."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/cluster.md").read_text("utf-8"), re.M | re.S)
+    (line,) = (line for line in "".join(blocks).replace("\\\n", "").splitlines() if words in line)
+    for name, value in places.items():
+        line = line.replace(name, str(value))
+    return shlex.split(line, comments=True)
 
 
 def start_sweep(folder, *arguments, env=None, prefix=(), project=ROOT):
@@ -81,6 +95,13 @@ def processes_of(folder):
         except psutil.Error:
             pass
     return found
+
+
+def end_orphans(folder):
+    """Ray's agents take a minute to notice that they are alone."""
+    for orphan in processes_of(folder):
+        with suppress(psutil.Error):
+            orphan.kill()
 
 
 def wait_for(condition, seconds=90):

@@ -1,4 +1,6 @@
 # UNTRIED: a starting point. The image must hold Python, requirements.txt and wmprop.
+# The MLflow server must be started with --allowed-hosts mlflow:5000.
+# For a gated model, give the head HF_TOKEN from a Secret, and add cluster.share_hub_token=true.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -34,3 +36,13 @@ spec:
                 image: YOUR_IMAGE
                 resources:
                   limits: {cpu: "4", memory: 48Gi, nvidia.com/gpu: "1"}
+      - groupName: cpus  # for editing, scoring and estimating
+        minReplicas: 0
+        maxReplicas: 8
+        template:
+          spec:
+            containers:
+              - name: worker
+                image: YOUR_IMAGE
+                resources:
+                  limits: {cpu: "8", memory: 32Gi}

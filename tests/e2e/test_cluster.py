@@ -1,22 +1,18 @@
-"""Sweeps on nodes that `ray start` starts, in a network namespace that has only loopback."""
+"""Sweeps on nodes that `ray start` starts, by the commands of the docs. Another job holds one node throughout."""
 
-import os
 import re
-import secrets
 import shutil
 import signal
-import subprocess
 import sys
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
 import pytest
-from helpers import EXAMPLES, ROOT, TINY, artifacts, finish, runs, start_sweep, stored, sweep, wait_for, write
+import servers
+from helpers import EXAMPLES, ROOT, TINY, artifacts, finish, recipe, runs, start_sweep, stored, sweep, wait_for, write
+from network import HEAD, HUB_PORT, PLACES, Network
+from servers import HUB_TOKEN
+from tiny_models import save_chat_model
 
-RAY = Path(sys.executable).with_name("ray")
-HEAD = "127.0.0.1:6379"
+CLIENT = f"ray://{PLACES['HEAD']}:10001"
 GRID = [
     *TINY,
     "documents=600",
@@ -40,94 +36,11 @@ class Table(wmprop.Estimator):
     "myconf/reading.py": "import pathlib; ANSWER = float(pathlib.Path(__file__).with_name('table.txt').read_text())",
     "myconf/table.txt": "0.125",
 }
-LOOPBACK_UP = """
-import fcntl, socket, struct, sys
-fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x49))
-print("up", flush=True)
-sys.stdin.read()
+RAYS_RECORDS = """
+from ray.util import state
+for kind in (state.list_jobs, state.list_actors, state.list_tasks, state.list_runtime_envs):
+    print(kind(detail=True, limit=10_000, raise_on_missing_output=False))
 """
-
-
-class Network:
-    def __init__(self):
-        if not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
-            pytest.skip("network namespaces are not allowed here")
-        self.holder = subprocess.Popen(
-            ["unshare", "-rn", sys.executable, "-c", LOOPBACK_UP], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self.holder.stdout.readline()
-        self.enter = ["nsenter", "-t", str(self.holder.pid), "-U", "-n", "--preserve-credentials"]
-        self.folder = Path(tempfile.mkdtemp(prefix="ray"))
-        self.env = {
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "HF_HUB_OFFLINE": "1",
-        }
-        # The nodes must get the project from the driver: their own copies fail on import.
-        for package in ("wmprop", "sweeps"):
-            (self.folder / "site" / package).mkdir(parents=True)
-            (self.folder / "site" / package / "__init__.py").write_text("raise ImportError('the code was not shipped')")
-        self.nodes = {}
-
-    def packets_for_outside(self):
-        names, values = (
-            line.split() for line in Path(f"/proc/{self.holder.pid}/net/snmp").read_text().splitlines()[:2]
-        )
-        return int(values[names.index("OutNoRoutes")])
-
-    def start(self, name, *options):
-        ports = 20_000 + 1000 * len(list(self.folder.glob("*.log")))
-        log = self.folder / f"{name}{ports}.log"
-        command = [
-            *self.enter,
-            RAY,
-            "start",
-            "--block",
-            "--node-ip-address=127.0.0.1",
-            "--object-store-memory=200000000",
-            *options,
-        ]
-        command += [
-            f"--temp-dir={self.folder}/{ports}",  # as on separate machines, nodes share no files
-            f"--min-worker-port={ports}",
-            f"--max-worker-port={ports + 900}",
-            f"--dashboard-agent-listen-port={ports + 901}",
-        ]
-        env = (
-            os.environ
-            | self.env
-            | {"PYTHONPATH": str(self.folder / "site"), "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"}
-        )
-        with log.open("w") as output:
-            self.nodes[name] = subprocess.Popen(
-                command, cwd=self.folder, env=env, stdout=output, stderr=output, start_new_session=True
-            )
-        wait_for(lambda: "Ray runtime started" in log.read_text() or self.nodes[name].poll() is not None)
-        assert self.nodes[name].poll() is None, log.read_text()
-
-    def processes(self, name):
-        return [node := psutil.Process(self.nodes[name].pid), *node.children(recursive=True)]
-
-    def node_id(self, name):
-        lines = (" ".join(process.cmdline()) for process in self.processes(name) if process.name() == "raylet")
-        return re.search(r"--node_id=(\w{8})", next(lines))[1]
-
-    def kill(self, name):
-        for process in self.processes(name) if self.nodes[name].poll() is None else []:
-            with suppress(psutil.Error):
-                process.kill()
-        self.nodes.pop(name).wait()
-
-    def close(self):
-        for name in list(self.nodes):
-            self.kill(name)
-        self.holder.kill()
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    @property
-    def options(self):
-        return {"prefix": self.enter, "env": self.env}
 
 
 @pytest.fixture(scope="module")
@@ -145,16 +58,31 @@ def one_machine(network, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def cluster(network, one_machine):
-    network.start("head", "--head", "--num-cpus=0")
-    network.start("cpu", f"--address={HEAD}", "--num-cpus=1")
+def full(network, one_machine):
+    network.start("head", "--num-cpus=0")
+    network.start("held", "--num-cpus=2")
+    network.servers.enter_context(network.holding("held", 2))
     return network
+
+
+@pytest.fixture(scope="module")
+def cluster(full):
+    full.start("cpu", "--num-cpus=1")
+    return full
+
+
+@pytest.fixture(scope="module")
+def tracker(cluster, tmp_path_factory):
+    """The server's folder."""
+    folder = tmp_path_factory.mktemp("tracker")
+    with servers.mlflow([*cluster.enter, "env", *recipe("mlflow server", **PLACES)], folder):
+        yield folder
 
 
 @pytest.fixture
 def with_gpu(cluster):
     if "gpu" not in cluster.nodes:
-        cluster.start("gpu", f"--address={HEAD}", "--num-cpus=1", "--num-gpus=1")
+        cluster.start("gpu", "--num-cpus=1", "--num-gpus=1")
     return cluster
 
 
@@ -166,23 +94,48 @@ def test_a_local_sweep_sends_nothing_outside(one_machine):
     assert one_machine[1] == 0
 
 
-def test_a_gpu_that_never_comes_is_an_error(cluster, tmp_path):
-    output = sweep(
-        tmp_path,
-        *GRID,
-        f"cluster.address={HEAD}",
-        "cluster.gpus=2",
-        "cluster.wait_seconds=1",
-        code=1,
-        **cluster.options,
-    )
-    assert "a node with 2 free GPU, and none came" in output
+def test_cpus_that_another_job_holds_and_a_gpu_that_never_comes_are_asked_for_and_then_an_error(full, tmp_path):
+    wants = {"tasks": ["experiment=paper_binary"], "actors": GRID, "gpus": [*GRID, "cluster.gpus=2"]}
+    for name, arguments in wants.items():
+        (tmp_path / name).mkdir()
+        wants[name] = start_sweep(
+            tmp_path / name, *arguments, f"cluster.address={HEAD}", "cluster.wait_seconds=15", **full.options
+        )
+    demands = set()
+
+    def are_all_asked_for():
+        """What an autoscaler sees: a task, a whole node for an actor, and the GPUs."""
+        demands.update(re.findall(r"(\{.*?\}): \d+\+ pending", full.run(["ray", "status", "--address", HEAD]).stdout))
+        return {"{'CPU': 1.0}", "{'CPU': 2.0}", "{'GPU': 2.0}"} <= demands
+
+    wait_for(are_all_asked_for)
+    for name, wanted in {"tasks": "a free CPU", "actors": "a free CPU", "gpus": "2 free GPU"}.items():
+        output = finish(wants[name], 1)
+        assert f"Waiting for a node with {wanted}, for up to 15 s" in output
+        assert f"a node with {wanted}, and none came" in output
+
+
+def test_a_gated_model_needs_the_drivers_token_which_is_then_written_nowhere(cluster, tmp_path, tmp_path_factory):
+    save_chat_model((models := tmp_path_factory.mktemp("hub")) / "gated")
+    arguments = [*TINY, "model=distilgpt2", "model.name=owner/gated", "estimator=[opt]", f"cluster.address={CLIENT}"]
+    env = cluster.env | {"HF_HOME": str(tmp_path / "hub-cache"), "HF_TOKEN": HUB_TOKEN}
+    with servers.hub(models, HUB_PORT, cluster.enter):
+        refused = sweep(tmp_path, *arguments, prefix=cluster.enter, env=env, code=1)
+        assert "add cluster.share_hub_token=true" in refused
+        output = sweep(tmp_path, *arguments, "cluster.share_hub_token=true", prefix=cluster.enter, env=env)
+    assert nodes_of(tmp_path, "generate") == {cluster.node_id("cpu")}
+    records = cluster.run(["env", f"RAY_ADDRESS={HEAD}", sys.executable, "-c", RAYS_RECORDS]).stdout
+    assert all(word in records for word in ("py_modules", "Generator.run", "compute"))
+    assert HUB_TOKEN not in refused + output + records
+    files = [path for root in (tmp_path, cluster.folder) for path in root.rglob("*") if path.is_file()]
+    assert any(path.name == "gcs_server.out" for path in files)
+    assert [path for path in files if HUB_TOKEN.encode() in path.read_bytes()] == []
 
 
 def test_a_gpu_node_that_joins_late_generates_and_the_cpu_node_estimates(cluster, one_machine, tmp_path):
     process = start_sweep(tmp_path, *GRID, f"cluster.address={HEAD}", "cluster.gpus=0.5", **cluster.options)
     assert any("Waiting for a node with 0.5 free GPU" in line for line in process.stdout)
-    cluster.start("gpu", f"--address={HEAD}", "--num-cpus=1", "--num-gpus=1")
+    cluster.start("gpu", "--num-cpus=1", "--num-gpus=1")
     finish(process)
     assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
     assert nodes_of(tmp_path, "generate") == {cluster.node_id("gpu")}
@@ -190,19 +143,15 @@ def test_a_gpu_node_that_joins_late_generates_and_the_cpu_node_estimates(cluster
 
 
 def test_the_ray_client(with_gpu, one_machine, tmp_path):
-    sweep(tmp_path, *GRID, prefix=with_gpu.enter, env=with_gpu.env | {"RAY_ADDRESS": "ray://127.0.0.1:10001"})
+    sweep(tmp_path, *GRID, prefix=with_gpu.enter, env=with_gpu.env | {"RAY_ADDRESS": CLIENT})
     assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
     assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
 
 
-def submit(cluster, *arguments):
-    job = [RAY, "job", "submit", "--address=http://127.0.0.1:8265", f"--working-dir={ROOT}", "--"]
-    command = [*cluster.enter, *job, sys.executable, "sweep.py", *arguments]
-    return subprocess.run(command, env=os.environ | cluster.env, capture_output=True, text=True, timeout=240)
-
-
 def assert_own_code_ran(folder, cluster):
+    """In the newest sweep of a tracking server."""
     found = runs(folder)[1][0].data.metrics
+    assert list(folder.glob(f"mlartifacts/**/{runs(folder)[0][0].info.run_id}/artifacts/results.csv"))
     assert found["mine/abs_error"] < 0.1
     assert found["table/estimate"] == 0.125
     assert nodes_of(folder, "generate") == {cluster.node_id("gpu")}
@@ -217,16 +166,28 @@ def own_code(tmp_path):
     return [*TINY, "length=200", "-cd", f"{tmp_path}/myconf", "method=lazy", "edit=swap", "estimator=[mine,table]"]
 
 
-def test_a_users_code_and_data_reach_the_workers_through_the_ray_client(with_gpu, own_code, tmp_path):
-    sweep(tmp_path, *own_code, "cluster.address=ray://127.0.0.1:10001", **with_gpu.options)
-    assert_own_code_ran(tmp_path, with_gpu)
+def test_a_users_code_and_data_reach_the_workers_through_the_ray_client(with_gpu, tracker, own_code, tmp_path):
+    sweep(tmp_path, *recipe("cluster.address=ray://", **PLACES)[2:], *own_code, **with_gpu.options)
+    assert_own_code_ran(tracker, with_gpu)
 
 
-def test_a_submitted_job_takes_a_users_code_and_never_writes_into_its_temporary_folder(with_gpu, own_code, tmp_path):
-    assert "set tracking.uri to a place that lasts" in submit(with_gpu, *own_code).stdout
-    job = submit(with_gpu, *own_code, f"cache_dir={tmp_path}/cache", f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
+def test_a_submitted_job_takes_a_users_code_and_never_writes_into_its_temporary_folder(
+    with_gpu, tracker, own_code, tmp_path
+):
+    command = [*recipe("ray job submit", **PLACES, **{"/data": tmp_path}), *own_code, "seed=1"]
+    without_places = [word for word in command if not word.startswith(("cache_dir=", "tracking.uri="))]
+    assert "set tracking.uri to a place that lasts" in with_gpu.run(without_places, cwd=ROOT).stdout
+    job = with_gpu.run(command, cwd=ROOT)
     assert job.returncode == 0, job.stdout + job.stderr
-    assert_own_code_ran(tmp_path, with_gpu)
+    assert runs(tracker)[1][0].data.params["seed"] == "1"
+    assert_own_code_ran(tracker, with_gpu)
+
+
+def test_tasks_go_to_a_gpu_node_if_other_jobs_hold_the_rest(with_gpu, tmp_path):
+    arguments = ["experiment=paper_binary", "length=1000", "figures=[]", f"cluster.address={HEAD}"]
+    with with_gpu.holding("cpu", 1):
+        assert "tasks now go to any node" in sweep(tmp_path, *arguments, **with_gpu.options)
+    assert nodes_of(tmp_path, "estimate") == {with_gpu.node_id("gpu")}
 
 
 def test_an_actor_and_then_its_whole_node_are_killed(with_gpu, one_machine, tmp_path):

@@ -16,7 +16,7 @@ import sweeps
 (LINE,) = re.findall(
     r"^wmprop-sweep (.*myconf.*)$", (ROOT / "docs/sweeps.md").read_text("utf-8").replace("\\\n", ""), re.M
 )
-COMMAND = [*shlex.split(LINE), "figures=[error]"]
+COMMAND = [*shlex.split(LINE), "figures=[error]", "cluster.cpus=1"]
 RIGHT, WRONG = "np.clip(share, 0, 1)", "np.clip(share / 2, 0, 1)"
 
 
@@ -106,7 +106,9 @@ class Waits(wmprop.Estimator):
         return wmprop.Estimate(0.25)
 """
     write({"own.py": waits, "conf/estimator/waits.yaml": "waits: {_target_: own.Waits}"}, tmp_path)
-    process = start_sweep(tmp_path, "-cd", "conf", "model=synthetic", "estimator=waits", "per_document=false")
+    process = start_sweep(
+        tmp_path, "-cd", "conf", "model=synthetic", "estimator=waits", "per_document=false", "cluster.cpus=1"
+    )
     wait_for((tmp_path / "started").exists)
     write({"own.py": waits.replace("0.25", "0.5")}, tmp_path)
     (tmp_path / "started").unlink()
@@ -132,7 +134,7 @@ def state():
 before, found = state(), {}
 for SCALE in (1, 2):
     sweep = sweeps.run(
-        "experiment=none model=synthetic documents=5 epsilon=0.2,0.8 figures=[]",
+        "experiment=none model=synthetic documents=5 epsilon=0.2,0.8 figures=[] cluster.cpus=1",
         method=Lazy(0.9), edit=[Swap(), "none"], estimator=["opt", Fixed(np.array([0.25]))],
     )
     found[SCALE] = sweep.run_id, sweep.cells["fixed/estimate"].tolist()
