@@ -4,7 +4,8 @@ import gc
 import os
 import re
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -14,11 +15,17 @@ from wmprop.cli.arguments import build_parser
 
 
 def main() -> NoReturn:
-    options, unknown = build_parser().parse_known_args()
+    execute(build_parser(), lambda options: _load(options).run(options))
+
+
+def execute(parser: ArgumentParser, run: Callable[[Namespace], int]) -> NoReturn:
+    """Exits with what `run` returns, or with a message that shows no key."""
+    options, unknown = parser.parse_known_args()
     try:
         if unknown:
-            raise InputError(f"unknown {_option_names(unknown)}; see wmprop {options.command} --help")
-        sys.exit(_load(options).run(options))
+            command = f"{parser.prog} {getattr(options, 'command', '')}".strip()
+            raise InputError(f"unknown {_option_names(unknown)}; see {command} --help")
+        sys.exit(run(options))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
         sys.exit(141)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import wmprop
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Without the value that argparse quotes: it may be a key, typed in the wrong place."""
         super().error(re.sub(r"""(?s):? (['"]).*?\1(?= \(choose from|$)""", "", message, count=1))
@@ -15,6 +15,10 @@ class _Parser(argparse.ArgumentParser):
 
 def _command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    return add_watermark(parser)
+
+
+def add_watermark(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     group = parser.add_argument_group("the watermark")
     group.add_argument("--key-file", metavar="FILE", help="holds the key, a whole number (default: $WMPROP_KEY)")
     group.add_argument("--method", help="gumbel (default), dual_key_gumbel, inverse, greenred or synthid")
@@ -60,7 +64,7 @@ def _add_generation(parser: argparse.ArgumentParser, count: int) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="wmprop", description=wmprop.__doc__)
+    parser = Parser(prog="wmprop", description=wmprop.__doc__)
     parser.add_argument("--version", action="version", version=wmprop.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 

@@ -60,8 +60,7 @@ def run(options: Namespace) -> int:
         if page and estimator.documents:
             page.write(total, _facts(options, estimator), inputs.skipped)
     if estimator.documents > 1:
-        lines = [f"All {estimator.documents:,} documents: {wording.headline(total)}", *_support(total)]
-        print("\n  ".join([*lines, wording.found_in(total)]), file=sys.stderr if options.json else sys.stdout)
+        print(summary(total), file=sys.stderr if options.json else sys.stdout)
     if failed and estimator.documents:
         print(f"Error: {failed:,} of {failed + estimator.documents:,} documents could not be read", file=sys.stderr)
     if html and not estimator.documents:
@@ -176,6 +175,11 @@ def _print(record: Record, result: TextEstimate | None, options: Namespace, *, s
         if len(result.spans) > SHOWN_SPANS:
             lines.append(f"and {len(result.spans) - SHOWN_SPANS} more passages; --json gives them all")
         print("\n  ".join(map(printable, lines)))
+
+
+def summary(total: TextEstimate) -> str:
+    lines = [f"All {total.documents:,} documents: {wording.headline(total)}", *_support(total)]
+    return "\n  ".join([*lines, wording.found_in(total)])
 
 
 def _support(result: TextEstimate) -> list[str]:
