@@ -23,7 +23,7 @@ def average(results: Results, measure: Measure, groups: pd.Series) -> pd.DataFra
     rows = rows[rows.groupby("unit").value.transform("size") == rows.groupby("group").estimator.transform("nunique")]
     keys = ["group", *SERIES]
     if is_per_document(results, measure):
-        return clustered_means(rows, keys, measure.is_rate).reset_index()
+        return clustered_means(rows, keys, measure).reset_index()
     found = rows.groupby(keys).value.agg(mean="mean", low="min", high="max", count="size", std="std")
     if has_trials(results, measure):  # the cells of one seed may share their trials
         found["low"], found["high"] = wilson(
@@ -39,7 +39,7 @@ def wilson(rate: pd.Series, trials: pd.Series) -> tuple[pd.Series, pd.Series]:
     return (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
 
 
-def clustered_means(rows: pd.DataFrame, keys: list[str], is_rate: bool = False) -> pd.DataFrame:
+def clustered_means(rows: pd.DataFrame, keys: list[str], measure: Measure | None = None) -> pd.DataFrame:
     """By `keys`, the weighted mean of `value` with a 95% interval that takes only whole clusters as independent."""
     sums = (
         rows.assign(total=rows.value * rows.weight, count=1)
@@ -54,9 +54,13 @@ def clustered_means(rows: pd.DataFrame, keys: list[str], is_rate: bool = False) 
     )
     mean, freedom = found.total / found.weight, (found.clusters - 1).where(found.clusters > 1)
     variance = found.variance * found.clusters / freedom
-    if is_rate:
+    reach = stdtrit(freedom, UPPER) * np.sqrt(variance)
+    if measure and measure.is_rate:
         trials = (mean * (1 - mean) / variance).where(variance > 1e-12, 1 / found.squares)
         low, high = wilson(mean, trials.clip(upper=found["count"]))
+    elif measure and measure.is_error:  # a few documents may make most of it, so the interval is of its logarithm
+        factor = np.exp((reach / mean).where(mean > 0, reach))
+        low, high = mean / factor, (mean * factor).clip(upper=1)
     else:
-        low, high = (mean + sign * stdtrit(freedom, UPPER) * np.sqrt(variance) for sign in (-1, 1))
+        low, high = mean - reach, mean + reach
     return pd.DataFrame({"mean": mean, "low": low, "high": high, "count": found["count"]})

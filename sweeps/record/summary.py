@@ -8,7 +8,7 @@ from sweeps.record.comparison import verdicts
 from sweeps.record.markup import Table, markdown_text
 from sweeps.record.results import Results
 
-MOST_ROWS = 40
+MOST_ROWS = 24
 MOST_NOTE = 4800  # MLflow takes 5,000 characters
 
 
@@ -19,6 +19,7 @@ class Summary:
     """Each with its values."""
     verdicts: list[str]
     table: Table
+    overall: Table
     doubts: list[str]
 
     @classmethod
@@ -35,6 +36,7 @@ class Summary:
             {axis: wording.listed(list(results.frame[axis].dropna().unique())) for axis in results.axes},
             verdicts(results),
             tables.summary(results),
+            tables.overall(results),
             doubts,
         )
 
@@ -44,7 +46,8 @@ class Summary:
         left = len(self.table.rows) - MOST_ROWS
         more = [f"... and {left:,} more rows in tables/summary.md"] * (left > 0)
         table = "\n".join([self.table.caption, self.table.text(MOST_ROWS), *more, *self.doubts])
-        return "\n\n".join(filter(None, [table, "\n".join(self.verdicts)]))
+        overall = f"{self.overall.caption}\n{self.overall.text()}" if self.overall.rows else ""
+        return "\n\n".join(filter(None, [table, overall, "\n".join(self.verdicts)]))
 
     def note(self) -> str:
         axes = " × ".join(f"**{markdown_text(axis)}** ({markdown_text(values)})" for axis, values in self.axes.items())
@@ -52,7 +55,7 @@ class Summary:
             f"{self.size}{': ' * bool(axes)}{axes}.",
             *map(markdown_text, self.verdicts),
             "summary.html, with all tables and figures, is under **Artifacts**.",
-            *([self.table.caption, self.table.markdown(MOST_ROWS)] if self.table.rows else []),
+            *(f"{table.caption}\n\n{table.markdown(MOST_ROWS)}" for table in (self.overall, self.table) if table.rows),
         ]
         text = "\n\n".join(paragraphs)
         return text if len(text) <= MOST_NOTE else text[:MOST_NOTE].rpartition("\n")[0]

@@ -15,6 +15,14 @@ from sweeps.record.wording import display_name
 from sweeps.stages.evaluate import TUNED
 
 SAME_TEXTS = "A row's numbers are of the texts that all estimators of its setting answered"
+OVERALL = {
+    "doc. error": measures.DOCUMENT_ERROR,
+    "doc. coverage": measures.DOCUMENT_COVERAGE,
+    "passage error": measures.PASSAGE_ERROR,
+    "IoU": measures.PASSAGE_IOU,
+    "true positives at 1%": measures.TRUE_POSITIVES,
+    "false alarms": measures.FALSE_ALARMS,
+}
 DETAILS = {
     "error": measures.ERROR,
     "error, all positions": measures.ERROR_OF_ALL,
@@ -68,6 +76,11 @@ def summary(results: Results) -> Table:
     return _table("summary", caption, groups, rows, list(map(display_name, results.estimators)))
 
 
+def overall(results: Results) -> Table:
+    groups = results.groups([axis for axis in results.axes if axis not in ("case", "protocol")])
+    return _of_measures("overall", "Single documents, over all settings", results, groups, OVERALL)
+
+
 def paired(results: Results) -> Table:
     groups, rows = results.groups(REPLICATES + SHARES), []
     for measure in (measures.DOCUMENT_ERROR, measures.PASSAGE_ERROR, measures.PASSAGE_IOU):
@@ -107,6 +120,7 @@ def all_tables(results: Results) -> list[Table]:
         "alarms are the shares of watermarked and of unwatermarked documents with p ≤ 0.01"
     )
     tables = [
+        overall(results),
         summary(results),
         paired(results),
         _of_measures("details", f"Means over cells and documents. {SAME_TEXTS}", results, pooled, DETAILS),
@@ -131,6 +145,11 @@ def _of_measures(name: str, caption: str, results: Results, groups: Groups, colu
         for title, measure in columns.items()
     }
     means = pd.concat({title: own["mean"] for title, own in found.items()}, axis=1)
+    # Detection is the same for a lower bound, so it shares that row unless the estimator has estimates too.
+    of_shares = means[[title for title, measure in columns.items() if not measure.of_detection]]
+    if len(with_shares := of_shares.dropna(how="all").index):
+        means = means.fillna(means.drop(columns=list(of_shares)).groupby(level=[0, 1]).transform("first"))
+        means = means[means.index.isin(with_shares) | ~means.index.droplevel(2).isin(with_shares.droplevel(2))]
     counts = next((own["count"] for title, own in found.items() if is_per_document(results, columns[title])), {})
     rows = []
     for row in _in_order(results, means.reset_index()):

@@ -40,11 +40,6 @@ class Outside:
     unwatermarked: Text | None
 
 
-def plan_outside(planner: Planner, cell: Cell, settings: FileCorpus, role: str) -> Text | None:
-    file = plan_file(planner, cell, settings)
-    return file.corpus if role == "corpus" else next(iter(file.references), None)
-
-
 def plan_file(planner: Planner, cell: Cell, settings: FileCorpus) -> Outside:
     """A file with a truth and no reference gives half of its documents for one."""
     file = planner.once(settings, partial(corpus_file.read, settings))

@@ -35,7 +35,8 @@ def pages(results: Results, title: str, shown: list[Measure]) -> Iterator[Figure
         left = 0.35 + CHARACTER * max(len(line) for name in names for line in name.split("\n"))
         row = max(0.062 * len(looks) + 0.06, 0.05 + 0.14 * max(name.count("\n") + 1 for name in names))
         panel = (1.65 if len(found) > 2 else 2.6, max(row * len(page), 0.7))
-        figure, grid = sheet.frame(1, len(found), panel, left, gaps=(0.22, 0), above=0.3)
+        figure, layout = sheet.frame(1, len(found), panel, left, gaps=(0.22, 0), above=0.3)
+        grid = layout.subplots(squeeze=False)
         for axes, numbers in zip(grid[0], found, strict=True):
             _draw(axes, numbers, page, looks)
         grid[0, 0].set_yticks(range(len(page)), names)

@@ -91,13 +91,15 @@ def _measure_by_setting(
 ) -> tuple[Figure, np.ndarray]:
     """Gives the axes as (measures, settings). The measures of a single setting stand side by side."""
     if len(titles) == 1:
-        figure, grid = sheet.frame(1, len(found), (2.3, 2.0), gaps=(0.75, 0), above=room_for(titles, 2.3))
+        figure, layout = sheet.frame(1, len(found), (2.3, 2.0), gaps=(0.75, 0), above=room_for(titles, 2.3))
+        grid = layout.subplots(squeeze=False)
         for axes, numbers in zip(grid[0], found, strict=True):
             entitle(axes, titles[0], 2.3)
             label(axes, x_label, numbers.measure.title)
         return figure, grid.T
     width = 2.2 if len(titles) <= 4 else 1.6
-    figure, grid = sheet.frame(len(found), len(titles), (width, 1.6), gaps=(0.2, 0.22), above=room_for(titles, width))
+    figure, layout = sheet.frame(len(found), len(titles), (width, 1.6), gaps=(0.2, 0.22), above=room_for(titles, width))
+    grid = layout.subplots(squeeze=False)
     for (row, column), axes in np.ndenumerate(grid):
         is_lowest = row == len(found) - 1
         label(axes, x_label if is_lowest else "", "" if column else found[row].measure.title, column == 0)
@@ -136,7 +138,7 @@ class _Painter:
         for name, points in panel.lines.items():
             for number, values in enumerate(numbers.guides.values()):
                 x = positions[points].sort_values()
-                axes.plot(x, values.reindex(x.index), linestyle=DASHES[1 + number], **GUIDE)
+                axes.plot(x, values.reindex(x.index), linestyle=DASHES[1 + number], **GUIDE | {"zorder": 2.5})
             own = numbers.means[numbers.means.group.isin(points)]
             own = own.assign(x=own.group.map(positions)).sort_values("x", kind="stable")
             series += [(self.looks[estimator, name], rows) for estimator, rows in own.groupby("estimator")]
@@ -147,11 +149,11 @@ class _Painter:
             moved = {"transform": offset_copy(axes.transData, axes.figure, shift, units="points")}  # type: ignore[arg-type]
             x, y, low, high = (rows[column].to_numpy() for column in ("x", "mean", "low", "high"))
             draw_line(axes, x, y, look, place, len(series), **moved)
-            # Markers that stay in place are nested, the largest at the back.
-            size = (3.8 if self.has_bars else 2.2) * (1 if spacing else 1.7 - 0.9 * (place + 1) / len(series))
-            draw_markers(axes, x, y, look, rows.lower_bound, size, **moved)
+            # Markers and bars that stay in place are nested, the largest at the back.
+            size = 1 if spacing else 1.7 - 0.9 * (place + 1) / len(series)
+            draw_markers(axes, x, y, look, rows.lower_bound, size * (3.8 if self.has_bars else 2.2), **moved)
             if numbers.spread and self.has_bars:
-                axes.vlines(x, low, high, color=look.colour, linewidth=0.8, alpha=0.7, **moved)
+                axes.vlines(x, low, high, color=look.colour, linewidth=0.8 * size**2, alpha=0.7, **moved)
             elif numbers.spread:
                 axes.fill_between(x, low, high, color=look.colour, alpha=0.15, linewidth=0)
 

@@ -1,18 +1,22 @@
 """The page around a figure's panels: its title, legend and caption."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, pairwise
 from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
 from matplotlib.lines import Line2D
 
 from sweeps.record import wording
 from sweeps.record.figures.points import Numbers
 from sweeps.record.figures.style import DASHES, DOTTED, GUIDE, Look
+from sweeps.record.measures import TRUE_POSITIVES
 from sweeps.record.results import Labels, Results
 
 T = TypeVar("T")
@@ -44,6 +48,8 @@ class Sheet:
         for place, spread in enumerate(dict.fromkeys(numbers.spread for numbers in shown if numbers.spread)):
             own = " and ".join(f"“{numbers.measure.title}”" for numbers in shown if numbers.spread == spread)
             self.caption.append(f"In {own}: {spread}." if place else f"{spread_as}: {spread}.")
+        if any(numbers.measure is TRUE_POSITIVES and numbers.spread for numbers in shown):
+            self.caption.append("Those of true positives take the threshold as given.")
         if targets := [numbers.measure for numbers in shown if numbers.measure.target]:
             listed = " and ".join(dict.fromkeys(f"{measure.target:.0%}" for measure in targets))
             self.legend[f"target: {listed}"] = Line2D([], [], linestyle=DOTTED, **GUIDE)
@@ -67,13 +73,12 @@ class Sheet:
         left: float = 0.75,
         gaps: tuple[float, float] = (0.2, 0.6),
         above: float = 0.4,
-    ) -> tuple[Figure, np.ndarray]:
+    ) -> tuple[Figure, GridSpec]:
         """`panel` is the width and height of each, `gaps` the room between columns and between rows, and `above` the
         room for the first row's titles."""
         width = max(left + columns * (panel[0] + gaps[0]) - gaps[0] + 0.25, LEAST_WIDTH)
         caption = textwrap.fill(" ".join([*self.caption, _shared(self.results)]), int((width - 0.3) / CHARACTER * 1.05))
-        widest = 0.65 + CHARACTER * max(map(len, self.legend), default=0)
-        legend_rows = -(-len(self.legend) // max(1, int(width / widest)))
+        legend_rows = _legend_rows(list(self.legend), width)
         top, bottom = 0.4 + 0.19 * legend_rows + above, 0.65 + LINE * (caption.count("\n") + 1)
         height = top + rows * (panel[1] + gaps[1]) - gaps[1] + bottom
         figure = Figure((width, height))
@@ -93,21 +98,19 @@ class Sheet:
             )
         spacing = {"left": left / width, "right": 1 - 0.25 / width, "bottom": bottom / height, "top": 1 - top / height}
         spacing |= {"wspace": gaps[0] / panel[0], "hspace": gaps[1] / panel[1]}
-        return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing)
+        return figure, figure.add_gridspec(rows, columns, **spacing)
 
     def panels(self, titles: Sequence[Labels], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
         """A panel for each setting, all with the same axes."""
-        columns, panel = _columns(titles), (2.3, 1.75) if len(titles) > 1 else (4.0, 2.6)
-        above = room_for(titles, panel[0])
-        figure, grid = self.frame(-(-len(titles) // columns), columns, panel, gaps=(0.25, above + 0.3), above=above)
-        for index, axes in enumerate(grid.flat):
-            if index >= len(titles):
-                axes.remove()
-                continue
-            entitle(axes, titles[index], panel[0])
-            is_lowest = index + columns >= len(titles)
-            label(axes, x_label if is_lowest else "", "" if index % columns else y_label, index % columns == 0)
-        return figure, list(grid.flat)[: len(titles)]
+        places, panel = _places(titles), (2.1, 1.65) if len(titles) > 1 else (4.0, 2.6)
+        above, (rows, columns) = room_for(titles, panel[0]), np.max(places, axis=0) + 1
+        figure, grid = self.frame(rows, columns, panel, gaps=(0.25, above + 0.3), above=above)
+        panels = [figure.add_subplot(grid[place]) for place in places]
+        for axes, labels, (row, column) in zip(panels, titles, places, strict=True):
+            entitle(axes, labels, panel[0])
+            is_lowest, is_first = (row + 1, column) not in places, (row, column - 1) not in places
+            label(axes, x_label if is_lowest else "", y_label if is_first else "", is_first)
+        return figure, panels
 
 
 def entitle(axes: Axes, labels: Labels, width: float) -> None:
@@ -124,18 +127,30 @@ def room_for(titles: Sequence[Labels], width: float) -> float:
     return 0.1 + LINE * max(len(_wrapped(labels, width).splitlines()) for labels in titles)
 
 
+def _legend_rows(names: list[str], width: float) -> int:
+    """The fewest that fit. matplotlib fills a legend column by column."""
+    for rows in range(1, len(names)):
+        columns = np.array_split(list(map(len, names)), -(-len(names) // rows))
+        if sum(0.55 + CHARACTER * column.max() for column in columns) <= width:
+            return rows
+    return len(names)
+
+
 def _wrapped(labels: Labels, width: float) -> str:
     return textwrap.fill(wording.setting(labels), int(width / CHARACTER))
 
 
-def _columns(titles: Sequence[Labels]) -> int:
-    """A row for each value of the first axis, or a column for each of the fastest one, where that is tidy."""
-    rows = len({next(iter(labels.values()), "") for labels in titles})
-    fastest = next((axis for axis, value in titles[0].items() if titles[1 % len(titles)].get(axis) != value), "")
-    for columns in (len(titles) // rows, len({labels.get(fastest) for labels in titles})):
-        if len(titles) % columns == 0 and max(2, len(titles) / 7) <= columns <= MOST_COLUMNS:
-            return columns
-    return -(-len(titles) // -(-len(titles) // (4 if len(titles) <= 16 else 6)))
+def _places(titles: Sequence[Labels]) -> list[tuple[int, int]]:
+    """The row and column of each panel. Panels that differ in the fastest axis alone are in line, if that is tidy."""
+    changes = Counter(axis for one, next_one in pairwise(titles) for axis in one if one[axis] != next_one.get(axis))
+    fastest = max(reversed(changes), key=changes.__getitem__, default="")
+    lines = groupby(titles, lambda labels: [item for item in labels.items() if item[0] != fastest])
+    sizes = [len(list(line)) for _, line in lines]
+    if min(len(sizes), max(sizes)) > 1 and max(len(sizes), *sizes) <= MOST_COLUMNS and np.median(sizes) == max(sizes):
+        places = [(line, step) for line, size in enumerate(sizes) for step in range(size)]
+        return places if len(sizes) <= max(sizes) else [(step, line) for line, step in places]
+    rows = -(-len(titles) // (4 if len(titles) <= 16 else 6))
+    return [divmod(index, -(-len(titles) // rows)) for index in range(len(titles))]
 
 
 def _shared(results: Results) -> str:

@@ -107,7 +107,7 @@ class Scale:
     def logarithmic(cls, low: float, high: float, least: float) -> "Scale":
         """If `low` is 0, it is linear up to the power of ten below `least`."""
         powers = range(math.floor(math.log10(low or least)), math.ceil(math.log10(high)) + 1)
-        ticks = [step * 10.0**power for power in powers for step in ((1, 3) if len(powers) < 5 else (1,))]
+        ticks = [step * 10.0**power for power in powers for step in ((1, 3) if len(powers) < 4 else (1,))]
         ticks = [tick for tick in ticks if low <= tick <= high]
         return cls(low, high, "log", tuple(ticks)) if low else cls(-ticks[0] / 4, high, "symlog", (0, *ticks))
 

@@ -1,5 +1,6 @@
 """What tables pool and compare, on results that are made by hand."""
 
+import math
 import shutil
 import subprocess
 from pathlib import Path
@@ -70,8 +71,7 @@ def test_estimators_in_cells_of_their_own_are_still_paired():
     assert [row["documents"] for row in entries(tables.paired(Results.of(cells, ["estimator"])))] == ["2"]
 
 
-@pytest.mark.parametrize("is_rate", [False, True])
-def test_intervals_hold_although_documents_recur_in_cells(is_rate):
+def test_intervals_hold_although_documents_recur_in_cells():
     """Each of 400 settings has the same 20 documents in 4 cells. Taken as 80, they would cover about 70%."""
     rng, cells = np.random.default_rng(0), []
     for setting in range(400):
@@ -80,9 +80,14 @@ def test_intervals_hold_although_documents_recur_in_cells(is_rate):
             cell({"setting": str(setting), "epsilon": f"0.{n + 1}"}, 0.5, opt=own) for n, own in enumerate(estimates)
         ]
     results = Results.of(cells, ["setting", "epsilon"])
-    measure, truth = (measures.DOCUMENT_COVERAGE, 0.680) if is_rate else (measures.DOCUMENT_BIAS, 0)
-    found = average(results, measure, results.groups(["epsilon"]).of_cells)
-    assert 0.92 <= ((found.low <= truth) & (truth <= found.high)).mean() <= 0.98
+    deviation = np.hypot(0.1, 0.01)
+    for measure, truth in [
+        (measures.DOCUMENT_BIAS, 0),
+        (measures.DOCUMENT_ERROR, deviation * np.sqrt(2 / np.pi)),
+        (measures.DOCUMENT_COVERAGE, math.erf(0.1 / deviation / np.sqrt(2))),
+    ]:
+        found = average(results, measure, results.groups(["epsilon"]).of_cells)
+        assert 0.92 <= ((found.low <= truth) & (truth <= found.high)).mean() <= 0.98, measure.title
 
 
 AWKWARD = Table("own", "A † caption", ["a_b", "p ≤ 1"], [["[0.7, 1.0]", "1†"], ["*x", "<b>|&"], ["[x]", "100%"]])

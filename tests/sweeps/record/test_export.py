@@ -52,7 +52,7 @@ cases:
   pasted: {epsilon: "0,1", edit: splice, edit_rate: 0.4, edit.span: 20}
   wiped: {epsilon: 1, edit: substitute, edit_rate: 0.9, method: greenred, method.delta: 3, public_key: 7}
   family: {method: synthid, reference.temperature: [0.7, 1.0], context_width: 3}
-  paper: {protocol: paper, epsilon: "0.3,0.9", model.vocabulary: 30, context_width: 1, estimator: [opt], estimator.opt.bins: 7}
+  paper: {protocol: paper, epsilon: "0.3,0.9", model.vocabulary: 30, context_width: 1, estimator.opt.bins: 7}
   pooled: {mixing: pooled, seed: 3, per_document: false}
   alone: {estimator: [wiser]}
 """
@@ -65,7 +65,7 @@ cases:
 def test_chat_and_edits_of_text_give_the_same_numbers_and_readable_texts(monkeypatch):
     save_chat_model("tiny")
     overrides = ["experiment=none", "model.name=tiny", "prompts=chat", "documents=3", "length=60", "negatives=3"]
-    results = same_from_the_files(monkeypatch, *overrides, "epsilon=1", "edit=none,substitute", "estimator=adaptive")
+    results = same_from_the_files(monkeypatch, *overrides, "epsilon=1", "edit=none,typo", "estimator=adaptive")
     plain, edited = ([json.loads(line) for line in Path(f"cell-{n}.jsonl").read_bytes().splitlines()] for n in (0, 1))
     assert [one["truth"] for one in edited] == results.documents.query("cell == 1").truth.tolist()
     assert (
