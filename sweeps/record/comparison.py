@@ -1,12 +1,14 @@
 """Estimators against each other, always on the texts that both answered."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from sweeps.record import wording
 from sweeps.record.averages import SERIES, clustered_means
 from sweeps.record.measures import DOCUMENT_ERROR, ERROR, PASSAGE_ERROR, Measure, is_per_document, observe
-from sweeps.record.results import KIND, UNWATERMARKED, Groups, Labels, Results
+from sweeps.record.results import BOUNDS, KIND, UNWATERMARKED, Groups, Labels, Results
 from sweeps.stages.evaluate import TUNED
 
 
@@ -19,14 +21,14 @@ def differences(own: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> pd.D
     return found.assign(other=found.own - found["mean"]).reset_index()
 
 
-def comparable(results: Results) -> Groups:
+def comparable(results: Results, apart: Sequence[str]) -> Groups:
     """The largest groups whose errors mean the same. The protocol decides which positions a truth counts."""
-    return results.groups([axis for axis in results.axes if axis != "protocol"])
+    return results.groups([axis for axis in results.axes if axis != "protocol"], apart)
 
 
 def overall(results: Results) -> dict[str, float]:
     """Each estimator's mean error. Where a sweep has errors of several meanings, the unusual ones get a suffix."""
-    groups, rows = comparable(results), observe(results, ERROR)
+    groups, rows = comparable(results, [KIND]), observe(results, ERROR)
     both = rows.groupby("estimator").lower_bound.nunique() > 1
     found = {}
     for (group, name, bound), error in rows.groupby([rows.cell.map(groups.of_cells), *SERIES]).value.mean().items():
@@ -37,10 +39,10 @@ def overall(results: Results) -> dict[str, float]:
 
 def verdicts(results: Results) -> list[str]:
     """A sentence on the best estimator, for each kind of text and of truth."""
-    groups, found = comparable(results), []
+    found = []
     of_tokens = DOCUMENT_ERROR if is_per_document(results, DOCUMENT_ERROR) else ERROR
     for measure, subject in ((of_tokens, "the share of tokens"), (PASSAGE_ERROR, "the share in passages")):
-        rows = observe(results, measure)
+        groups, rows = comparable(results, [KIND, *[BOUNDS] * measure.has_bounds]), observe(results, measure)
         rows = rows[rows.estimator.isin([name for name in results.estimators if not name.endswith(TUNED)])]
         for group, own in rows.groupby(rows.cell.map(groups.of_cells)):
             found.append(f"For {subject}{_where(groups.labels[group])}, {_verdict(results, measure, own)}")
@@ -49,6 +51,7 @@ def verdicts(results: Results) -> list[str]:
 
 def _where(labels: Labels) -> str:
     kind = f" of {labels[KIND]} text" if KIND in labels else ""
+    kind += f" where {labels[BOUNDS]} can give only a lower bound" if BOUNDS in labels else ""
     return kind + (f" under protocol={labels['protocol']}" if "protocol" in labels else "")
 
 

@@ -28,11 +28,12 @@ class Measure:
     """Of a cell's rate: the metric that says of how many it is a share."""
     of_text: bool = False
     """Whether it belongs to the text rather than to an estimator."""
-    of_detection: bool = False
-    """Whether it rests on p-values alone, which are the same for a lower bound as for an estimate."""
+    has_bounds: bool = True
+    """False for passages and detection, which are the same where an estimator's share of tokens is a lower bound."""
     is_rate: bool = False
     """Whether each document succeeds or fails."""
     is_error: bool = False
+    may_be_logarithmic: bool = False
     target: float | None = None
 
 
@@ -41,7 +42,7 @@ def _held(low: pd.Series, truth: pd.Series, high: pd.Series) -> pd.Series:
 
 
 ESTIMATE = Measure("estimate", "Estimate")
-ERROR = Measure("abs_error", "Absolute error", is_error=True)
+ERROR = Measure("abs_error", "Absolute error", is_error=True, may_be_logarithmic=True)
 ERROR_OF_ALL = Measure("", of_cell=lambda cells: cells.abs_error * cells.scored_share)
 COVERAGE = Measure("", of_cell=lambda cells: _held(cells.low, cells.truth, cells.high))
 WIDTH = Measure("", of_cell=lambda cells: cells.high - cells.low)
@@ -76,14 +77,16 @@ PASSAGE_ERROR = Measure(
     "Error of passage share",
     lambda rows: abs(rows.passage_share - rows.passage_truth),
     weight="extent",
+    has_bounds=False,
     is_error=True,
 )
-PASSAGE_IOU = Measure("passage_iou", "Passage IoU", lambda rows: rows.passage_iou, weight="extent")
+PASSAGE_IOU = Measure("passage_iou", "Passage IoU", lambda rows: rows.passage_iou, weight="extent", has_bounds=False)
 PASSAGE_COVERAGE = Measure(
     "passage_coverage",
     "Passage coverage",
     lambda rows: _held(rows.passage_low, rows.passage_truth, rows.passage_high),
     weight="extent",
+    has_bounds=False,
     is_rate=True,
     target=0.95,
 )
@@ -92,19 +95,20 @@ PASSAGE_WIDTH = Measure(
     "Passage interval width",
     lambda rows: (rows.passage_high - rows.passage_low).where(rows.passage_truth.notna()),
     weight="extent",
+    has_bounds=False,
 )
 
-AUC = Measure("auc", "AUC", of_detection=True)
+AUC = Measure("auc", "AUC", has_bounds=False)
 TRUE_POSITIVES = Measure(
-    "true_positives", "True positives at 1% false", lambda rows: rows.true_positive, of_detection=True, is_rate=True
+    "true_positives", "True positives at 1% false", lambda rows: rows.true_positive, has_bounds=False, is_rate=True
 )
-FOUND = Measure("found", "Found at p ≤ 0.01", of_detection=True)
+FOUND = Measure("found", "Found at p ≤ 0.01", has_bounds=False)
 FALSE_ALARMS = Measure(
-    "false_alarms", "False alarms at p ≤ 0.01", trials="unwatermarked_scores", of_detection=True, target=LEVEL
+    "false_alarms", "False alarms at p ≤ 0.01", trials="unwatermarked_scores", has_bounds=False, target=LEVEL
 )
-DETECTED = Measure("document_detected", of_detection=True)
+DETECTED = Measure("document_detected", has_bounds=False)
 
-PERPLEXITY = Measure("perplexity", "Perplexity", of_text=True)
+PERPLEXITY = Measure("perplexity", "Perplexity", of_text=True, may_be_logarithmic=True)
 REPETITION = Measure("repetition", "Repetition", of_text=True)
 LENGTH = Measure("mean_length", "Mean length in tokens", of_text=True)
 
@@ -129,7 +133,7 @@ def observe(results: Results, measure: Measure) -> pd.DataFrame:
         own = measure.of_cell(results.answers) if measure.of_cell else results.answers.get(measure.metric, np.nan)
         rows = rows.assign(value=own)
     weight = results.answers[measure.trials] if has_trials(results, measure) else 1.0
-    rows = rows.assign(document=0, weight=weight, lower_bound=rows.lower_bound & (not measure.of_detection))
+    rows = rows.assign(document=0, weight=weight, lower_bound=rows.lower_bound & measure.has_bounds)
     if measure.of_document and is_per_document(results, measure):
         documents = results.documents
         own = documents[["cell", "estimator", "document"]].assign(

@@ -19,8 +19,8 @@ REPLICATES = ("seed", "public_key")
 SHARES = ("epsilon", "edit_rate")
 FORMULA = r"[=+\-@\t\r]"
 ORDER = ("wpl", "winmax", "wiser", "mle", "ini", "ind", "opt", "adaptive", "replay")
-# An error or a detection means something else for each kind of text, so no mean is taken across them.
-KIND = "kind of text"
+# An error means something else for each kind of text, and for a lower bound, so no mean is taken across them.
+KIND, BOUNDS = "kind of text", "lower bound from"
 WATERMARKED, UNWATERMARKED, UNKNOWN = "watermarked", "unwatermarked", "no truth"
 
 Labels = dict[str, str]
@@ -103,16 +103,26 @@ class Results:
         rows = pd.concat(parts, ignore_index=True)
         return rows.assign(**{name: rows.cell.map(self.column(name)) for name in ("truth", "scored_share")})
 
-    def groups(self, merged: Sequence[str], by_kind: bool = True) -> Groups:
-        """The finished cells, by every axis but the merged ones."""
+    @cached_property
+    def bounds(self) -> pd.Series:
+        """Of the estimators that give estimates elsewhere, those that give each cell's corpus only a lower bound."""
+        rows = self.answers[self.answers.groupby("estimator").lower_bound.transform("nunique") > 1]
+        rows = rows[rows.lower_bound & ~rows.estimator.isin([name + TUNED for name in self.estimators])]
+        names = rows.groupby(rows.cell.map(self.corpora)).estimator.agg(", ".join)
+        return pd.Series([names.get(corpus, np.nan) for corpus in self.corpora], self.corpora.index, object)
+
+    def groups(self, merged: Sequence[str], apart: Sequence[str] = (KIND, BOUNDS)) -> Groups:
+        """The finished cells, by every axis but the merged ones. What is kept `apart` is a label where it divides."""
         axes = [axis for axis in self.axes if axis not in (*merged, "estimator")]
         if "case" in axes:  # a case names its own fixed settings
             axes = [axis for axis in axes if axis == "case" or self.frame.groupby("case")[axis].nunique().max() > 1]
         keys = self.finished[axes]
-        if by_kind and numbered(split := keys.assign(**{KIND: self.kinds})).nunique() > numbered(keys).nunique():
-            keys = split
         numbers = numbered(keys)
-        firsts = keys[~numbers.duplicated()].to_dict("index").values()
+        for name in apart:
+            more = keys.assign(**{name: self.kinds if name == KIND else self.bounds})
+            if (divided := numbered(more)).nunique() > numbers.nunique():
+                keys, numbers = more, divided
+        firsts = keys.loc[numbers.drop_duplicates().sort_values().index].to_dict("index").values()
         return Groups(numbers, [{axis: value for axis, value in row.items() if not pd.isna(value)} for row in firsts])
 
     def write(self, folder: Path) -> None:
@@ -126,10 +136,11 @@ class Results:
 
 
 def numbered(keys: pd.DataFrame) -> pd.Series:
-    """Equal rows get the same number, counted in the order in which they first appear."""
+    """Equal rows get the same number. They are sorted by columns, each with its values in their order of appearance."""
     if keys.empty:
         return pd.Series(0, keys.index)
-    return keys.groupby(list(keys), sort=False, dropna=False).ngroup()
+    codes = np.column_stack([pd.factorize(keys[column], use_na_sentinel=False)[0] for column in keys])
+    return pd.Series(np.unique(codes, axis=0, return_inverse=True)[1].ravel(), keys.index)
 
 
 def read_csv(path: Path, as_text: Iterable[str] = ()) -> pd.DataFrame:

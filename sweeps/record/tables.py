@@ -1,6 +1,5 @@
 """A sweep's tables: what each one holds."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +9,7 @@ from sweeps.record.averages import SERIES, average
 from sweeps.record.comparison import differences
 from sweeps.record.markup import Table
 from sweeps.record.measures import Measure, is_per_document, observe
-from sweeps.record.results import REPLICATES, SHARES, Groups, Results
+from sweeps.record.results import KIND, REPLICATES, SHARES, Groups, Results
 from sweeps.record.wording import display_name
 from sweeps.stages.evaluate import TUNED
 
@@ -60,20 +59,19 @@ def summary(results: Results) -> Table:
     """In the paper's shape: a row for each setting, a column for each estimator."""
     groups = results.groups(REPLICATES + SHARES)
     measure, scale, digits = (measures.ERROR, 1000, 1) if results.has_truth else (measures.ESTIMATE, 1, 3)
-    entries: dict[int, dict[str, list[str]]] = {group: defaultdict(list) for group in range(len(groups.labels))}
+    entries: dict[int, dict[str, str]] = {group: {} for group in range(len(groups.labels))}
     found = average(results, measure, groups.of_cells)
     for row in found.to_dict("records"):
         spread = f" ({row['std'] * scale:.{digits}f})" if row["count"] > 1 else ""
         entry = f"{row['mean'] * scale:.{digits}f}{spread}{'†' * row['lower_bound']}"
-        entries[row["group"]][row["estimator"]].append(entry)
-    rows = [(group, {display_name(name): "; ".join(own[name]) for name in own}) for group, own in entries.items()]
+        entries[row["group"]][display_name(row["estimator"])] = entry
     caption = (
         "Mean absolute error × 1000 (standard deviation over cells)"
         if results.has_truth
         else "Mean estimate (standard deviation over cells); this corpus has no truth"
     )
     caption += ". † Of a lower bound" * bool(found.lower_bound.any())
-    return _table("summary", caption, groups, rows, list(map(display_name, results.estimators)))
+    return _table("summary", caption, groups, list(entries.items()), list(map(display_name, results.estimators)))
 
 
 def overall(results: Results) -> Table:
@@ -92,7 +90,8 @@ def paired(results: Results) -> Table:
         theirs = own[own.estimator == rival]
         own = own[own.estimator != rival].assign(group=own.cell.map(groups.of_cells))
         own = own.merge(theirs[["unit", "lower_bound"]], on="unit", suffixes=("", "_rival"))
-        for row in _in_order(results, differences(own, theirs, ["group", *SERIES, "lower_bound_rival"])):
+        pairs = differences(own, theirs, ["group", *SERIES, "lower_bound_rival"]).to_dict("records")
+        for row in sorted(pairs, key=lambda row: present.index(row["estimator"])):
             entries = {
                 "measure": measure.title,
                 "A": display_name(row["estimator"], row["lower_bound"]),
@@ -114,7 +113,7 @@ def paired(results: Results) -> Table:
 
 def all_tables(results: Results) -> list[Table]:
     """But those that have no rows."""
-    pooled, each = results.groups(REPLICATES + SHARES), results.groups(REPLICATES)
+    pooled, each = results.groups(REPLICATES + SHARES), results.groups(REPLICATES, [KIND])
     detection = (
         "AUC and true positives at 1% false positives are against the matching unwatermarked corpus. Found and false "
         "alarms are the shares of watermarked and of unwatermarked documents with p ≤ 0.01"
@@ -140,31 +139,19 @@ def write_tables(tables: list[Table], folder: Path) -> None:
 
 def _of_measures(name: str, caption: str, results: Results, groups: Groups, columns: dict[str, Measure]) -> Table:
     """A row for each group and estimator."""
-    found = {
-        title: average(results, measure, groups.of_cells).set_index(["group", *SERIES])
-        for title, measure in columns.items()
-    }
-    means = pd.concat({title: own["mean"] for title, own in found.items()}, axis=1)
-    # Detection is the same for a lower bound, so it shares that row unless the estimator has estimates too.
-    of_shares = means[[title for title, measure in columns.items() if not measure.of_detection]]
-    if len(with_shares := of_shares.dropna(how="all").index):
-        means = means.fillna(means.drop(columns=list(of_shares)).groupby(level=[0, 1]).transform("first"))
-        means = means[means.index.isin(with_shares) | ~means.index.droplevel(2).isin(with_shares.droplevel(2))]
-    counts = next((own["count"] for title, own in found.items() if is_per_document(results, columns[title])), {})
-    rows = []
-    for row in _in_order(results, means.reset_index()):
-        entries = {title: f"{row[title]:.{4 if row[title] < 10 else 1}f}" for title in columns if pd.notna(row[title])}
-        if row["estimator"]:
-            entries["estimator"] = display_name(row["estimator"], row["lower_bound"])
-        if count := counts.get((row["group"], row["estimator"], row["lower_bound"])):
-            entries["documents"] = f"{count:,}"
-        rows += [] if row["estimator"].endswith(TUNED) else [(row["group"], entries)]
-    return _table(name, caption, groups, rows, ["estimator", "documents", *columns])
-
-
-def _in_order(results: Results, rows: pd.DataFrame) -> list[dict]:
-    places = {name: place for place, name in enumerate(["", *results.estimators])}
-    return sorted(rows.to_dict("records"), key=lambda row: (places[row["estimator"]], row["lower_bound"]))
+    rows: dict[tuple[int, str], dict[str, str]] = {}
+    for title, measure in columns.items():
+        is_counted = is_per_document(results, measure)
+        for row in average(results, measure, groups.of_cells).to_dict("records"):
+            # The first measure that an estimator has gives the row its name and its count.
+            named = {"estimator": display_name(row["estimator"], row["lower_bound"])} if row["estimator"] else {}
+            entries = rows.setdefault((row["group"], row["estimator"]), named)
+            entries[title] = f"{row['mean']:.{4 if row['mean'] < 10 else 1}f}"
+            if is_counted:
+                entries.setdefault("documents", f"{row['count']:,}")
+    order = ["", *(name for name in results.estimators if not name.endswith(TUNED))]
+    listed = [(group, rows[group, one]) for group in range(len(groups.labels)) for one in order if (group, one) in rows]
+    return _table(name, caption, groups, listed, ["estimator", "documents", *columns])
 
 
 def _table(name: str, caption: str, groups: Groups, rows: list[Row], columns: list[str]) -> Table:

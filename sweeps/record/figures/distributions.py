@@ -13,7 +13,7 @@ from sweeps.record.figures.lines import looks_of, panels_of
 from sweeps.record.figures.points import Arrangement, Curve
 from sweeps.record.figures.sheet import Sheet
 from sweeps.record.figures.style import DASHES, DOTTED, GUIDE, Scale, draw_line
-from sweeps.record.results import REPLICATES, Results
+from sweeps.record.results import KIND, REPLICATES, Results
 from sweeps.stages.detection import LEVEL
 
 MOST_CDFS = 6
@@ -27,7 +27,7 @@ def _means(results: Results, curve: str, groups: pd.Series) -> dict[tuple[int, s
 
 
 def roc_pages(results: Results, arrangement: Arrangement) -> Iterator[Figure]:
-    groups = results.groups(REPLICATES)
+    groups = results.groups(REPLICATES, [KIND])
     if not (means := _means(results, "roc", groups.of_cells)):
         return
     settings = [Curve(groups.labels[group], [group]) for group in dict.fromkeys(int(group) for group, _ in means)]

@@ -12,7 +12,7 @@ from matplotlib.transforms import offset_copy
 from sweeps.config.figures import TRUTH
 from sweeps.record import wording
 from sweeps.record.figures.points import MAX_POINTS, Arrangement, Curve, Numbers
-from sweeps.record.figures.sheet import MOST_COLUMNS, Sheet, entitle, label, room_for
+from sweeps.record.figures.sheet import MAX_PAGES, MOST_COLUMNS, Sheet, entitle, label, room_for
 from sweeps.record.figures.style import (
     COLOURS,
     DASHES,
@@ -64,7 +64,7 @@ def pages(results: Results, title: str, found: list[Numbers], arrangement: Arran
     sheet = Sheet(results, title)
     painter.explain(sheet, found)
     x_label = wording.AXIS_TITLES.get(str(arrangement.x), str(arrangement.x))
-    for page in sheet.pages(panels) if len(found) == 1 else sheet.pages(panels, MOST_COLUMNS):
+    for page in sheet.pages(panels) if len(found) == 1 else sheet.pages(panels, _columns_of_a_page(panels)):
         titles = [panel.labels for panel in page]
         if len(found) == 1:
             figure, row = sheet.panels(titles, x_label, found[0].measure.title)
@@ -77,6 +77,13 @@ def pages(results: Results, title: str, found: list[Numbers], arrangement: Arran
                 scale.apply(axes, "y")
                 painter.draw(axes, numbers, panel)
         yield figure
+
+
+def _columns_of_a_page(panels: list[Panel]) -> int:
+    """Where they need several pages, each value of the first axis gets its own if it can."""
+    pages = len({next(iter(panel.labels.values()), "") for panel in panels})
+    fits = pages <= MAX_PAGES and len(panels) % pages == 0 and MOST_COLUMNS < len(panels) <= pages * MOST_COLUMNS
+    return len(panels) // pages if fits else MOST_COLUMNS
 
 
 def _widest_axis(curves: list[Curve]) -> list[str]:
@@ -113,7 +120,7 @@ class _Painter:
         self.arrangement, self.looks = arrangement, looks
         lines = [points for panel in panels for points in panel.lines.values()]
         self.has_bars = max(map(len, lines)) <= MOST_BARS
-        self.x_scale = _x_scale(np.unique(arrangement.positions[np.concatenate(lines)]), arrangement.x == TRUTH)
+        self.points = np.concatenate(lines)
 
     def explain(self, sheet: Sheet, found: list[Numbers]) -> None:
         sheet.explain(list(self.looks.values()))
@@ -131,8 +138,10 @@ class _Painter:
         return self.has_bars and numbers.measure is not ESTIMATE
 
     def draw(self, axes: Axes, numbers: Numbers, panel: Panel) -> None:
-        self.x_scale.apply(axes, "x", 6)
-        positions, series = self.arrangement.positions, []
+        positions, is_truth, series = self.arrangement.positions, self.arrangement.x == TRUTH, []
+        # Panels share the truth's axis. A setting's values may differ between them, as those of cases do.
+        spanned = self.points if is_truth else np.concatenate(list(panel.lines.values()))
+        _x_scale(np.unique(positions[spanned]), is_truth).apply(axes, "x", 6)
         if numbers.measure.target is not None:
             axes.axhline(numbers.measure.target, linestyle=DOTTED, **GUIDE)
         for name, points in panel.lines.items():

@@ -41,7 +41,7 @@ def arrange(results: Results, x: str | None, overlaid: Sequence[str]) -> Arrange
         groups = results.groups(REPLICATES)
         curves = [Curve(labels, [point]) for point, labels in enumerate(groups.labels)]
         return Arrangement(None, overlaid, groups.of_cells, pd.Series(0.0, range(len(curves))), curves)
-    groups = results.groups((*REPLICATES, *(SHARES if x == TRUTH else [x])), by_kind=False)
+    groups = results.groups((*REPLICATES, *(SHARES if x == TRUTH else [x])), apart=())
     cells = pd.DataFrame({"curve": groups.of_cells, "rate": "", "x": results.column(x).astype(float)})
     cells["along"] = cells.x
     if x == TRUTH:  # a curve follows epsilon or else the rate; if both vary, each rate gets a curve
@@ -55,7 +55,7 @@ def arrange(results: Results, x: str | None, overlaid: Sequence[str]) -> Arrange
     positions = cells.groupby("point").x.mean()
     curves = [
         Curve(groups.labels[curve] | ({"edit_rate": rate} if rate else {}), list(own.point.unique()))
-        for (curve, rate), own in cells.groupby(["curve", "rate"], sort=False)
+        for (curve, rate), own in cells.sort_values("curve", kind="stable").groupby(["curve", "rate"], sort=False)
     ]
     curves = _from_unedited(curves) if x in (TRUTH, "edit_rate") else curves
     return Arrangement(x, overlaid, cells.point, positions, curves, rank.max() >= MAX_POINTS)
@@ -65,7 +65,7 @@ def default_x(results: Results) -> str | None:
     """The truth if epsilon is swept, else the numeric axis with most values. An epsilon of 0 is only a control."""
 
     def most_values(axis: str, values: pd.Series) -> int:
-        return values.groupby(results.groups((*REPLICATES, axis), by_kind=False).of_cells).nunique().max()
+        return values.groupby(results.groups((*REPLICATES, axis), apart=()).of_cells).nunique().max()
 
     columns = {axis: results.column(axis) for axis in results.axes if axis not in REPLICATES}
     counts = {axis: most_values(axis, values) for axis, values in columns.items() if is_numeric(values.dropna())}

@@ -89,11 +89,7 @@ class Scale:
         centres = np.concatenate([means["mean"], *numbers.guides.values(), marks])
         ends = np.concatenate([centres, means.low.dropna(), means.high.dropna()])
         positive = centres[centres > 0]
-        if (
-            (measure.is_error or measure.of_text)
-            and len(positive)
-            and positive.max() > 10 * np.quantile(positive, 0.25)
-        ):
+        if measure.may_be_logarithmic and len(positive) and positive.max() > 10 * np.quantile(positive, 0.25):
             least = max(positive.min(), LEAST_ERROR)
             return cls.logarithmic(0 if centres.min() < least else least / 1.6, ends.max() * 1.3, least)
         low, high = (0 if measure.is_error else ends.min()), ends.max()

@@ -36,18 +36,26 @@ def test_text_without_a_watermark_or_a_truth_is_pooled_with_no_other():
 
 
 def test_lower_bounds_and_protocols_stay_apart():
-    bound = cell({"seed": "1", "protocol": "held_out"}, 0.5, {"adaptive": "lower_bound: why"}, adaptive=[0.3])
-    others = [
-        cell({"seed": "0", "protocol": name}, 0.5, adaptive=[value])
-        for name, value in (("held_out", 0.51), ("paper", 0.6))
+    """The other estimators are divided too, or they would be compared with it on other documents."""
+    cells = [
+        cell({"seed": "0", "protocol": "held_out"}, 0.5, adaptive=[0.51], wpl=[0.52]),
+        cell({"seed": "1", "protocol": "held_out"}, 0.5, {"adaptive": "lower_bound: why"}, adaptive=[0.3], wpl=[0.6]),
+        cell({"seed": "0", "protocol": "paper"}, 0.5, adaptive=[0.6], wpl=[0.8]),
     ]
-    results = Results.of([bound, *others], ["protocol", "seed"])
-    assert tables.summary(results).rows == [["held_out", "10.0; 200.0†"], ["paper", "100.0"]]
+    results = Results.of(cells, ["protocol", "seed"])
+    assert tables.summary(results).rows == [
+        ["held_out", "", "20.0", "10.0"],
+        ["held_out", "adaptive", "100.0", "200.0†"],
+        ["paper", "", "300.0", "100.0"],
+    ]
+    assert "only a lower bound under protocol=held_out, the best estimator is WPL" in comparison.verdicts(results)[1]
     assert comparison.overall(results) == pytest.approx(
         {
             "adaptive/mean_abs_error": 0.01,
             "adaptive/mean_abs_error_lower_bound": 0.2,
             "adaptive/mean_abs_error_paper": 0.1,
+            "wpl/mean_abs_error": 0.06,
+            "wpl/mean_abs_error_paper": 0.3,
         }
     )
 

@@ -73,7 +73,7 @@ def test_a_figure_explains_its_bars_and_marks_its_target_and_lower_bounds():
         "target: 95%",
     ]
     assert (error.get_xscale(), list(error.get_xticks())) == ("log", [50, 100, 200])
-    assert 0.05 < error.get_ylim()[1] < 0.12
+    assert 0.05 < error.get_ylim()[1] < 0.2
     assert [0.95, 0.95] in [list(line.get_ydata()) for line in coverage.lines]
     assert [line.get_markerfacecolor() for line in error.lines if line.get_linestyle() == "None"] == [
         "white",
