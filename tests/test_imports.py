@@ -11,7 +11,7 @@ from helpers import ROOT
 from sweeps.code.syntax import Module
 
 MODULES = {
-    (name := ".".join(path.relative_to(ROOT).with_suffix("").parts)): Module(name, path)
+    (name := ".".join(path.relative_to(ROOT).with_suffix("").parts)): Module(name, path, path.read_bytes())
     for package in ("wmprop", "sweeps")
     for path in (ROOT / package).rglob("*.py")
     if path.parent.name != package or path.stem != "__init__"  # these two only export names

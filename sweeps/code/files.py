@@ -4,7 +4,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +14,8 @@ from sweeps.code.syntax import Module
 PRODUCT = ("wmprop", "sweeps")
 NOT_DATA = (".py", ".pyc", ".log")
 LONGEST_PATH = 1024
+
+_parsed = lru_cache(1024)(Module)  # by content, so a process's next sweep reads only what has changed
 
 
 def stamp_of(path: Path) -> tuple[int, ...] | None:
@@ -45,7 +47,7 @@ class Files:
             return None
         path = _path_of(spec)
         self.stamps[path] = stamp_of(path)
-        return Module(name, path)
+        return _parsed(name, path, path.read_bytes() if path.suffix == ".py" else b"")
 
     def _is_library(self, package: str) -> bool:
         """Whether it is Python's own, or was installed. Such code counts by name alone."""

@@ -113,7 +113,7 @@ def _statements(body: list[Any]) -> Iterator[ast.AST]:
 
 
 class Module:
-    def __init__(self, name: str, path: Path) -> None:
+    def __init__(self, name: str, path: Path, source: bytes) -> None:
         self.name, self.path = name, path
         self.imports: dict[str, list[Chain]] = defaultdict(list)
         """What each imported name stands for, wherever in the file it is imported. "*" holds the star imports."""
@@ -123,7 +123,7 @@ class Module:
         """Statements that may change anything in the module as it is imported."""
         self.piece = cache(_piece_of)
         try:
-            body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else []
+            body = ast.parse(source).body
         except SyntaxError as error:
             raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
         for node in _statements(body):
