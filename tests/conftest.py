@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 # Tests run side by side, and threads that wait for each other on busy cores take ten times as long.
@@ -25,8 +26,9 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that the workers end together."""
-    items.sort(key=lambda item: item.path.parent.name != "e2e")
+    """The longest files start first, so that the workers end together. These two also compile kernels of their own."""
+    first = ("test_cluster.py", "test_release.py")
+    items.sort(key=lambda item: (item.path.parent.name != "e2e", item.path.name not in first))
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +56,18 @@ def human_texts(data):
 @pytest.fixture(scope="session")
 def human_tokens(human_texts, model):
     return [model.encode(text) for text in human_texts]
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from sweeps.record.destination import Destination
+
+    destination = Destination(f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db")
+    with destination.opening():
+        return destination.database
+
+
+@pytest.fixture
+def ready_store(empty_store, tmp_path):
+    """An empty mlflow.db in tmp_path, which saves the test the seconds of MLflow's migrations."""
+    shutil.copy(empty_store, tmp_path)

@@ -12,6 +12,8 @@ from network import HEAD, HUB_PORT, PLACES, Network
 from servers import HUB_TOKEN
 from tiny_models import save_chat_model
 
+pytestmark = pytest.mark.usefixtures("ready_store")
+
 CLIENT = f"ray://{PLACES['HEAD']}:10001"
 GRID = [
     *TINY,

@@ -20,6 +20,8 @@ from helpers import (
     wait_for,
 )
 
+pytestmark = pytest.mark.usefixtures("ready_store")
+
 GRID = [*TINY, "epsilon=0.2,0.8", "edit=none,delete"]
 
 

@@ -24,6 +24,7 @@ if "default_worker" in str(sys.orig_argv):
         with open("loads.txt", "a") as file:
             print(os.getpid(), self.name, arguments[0], len(loaded), file=file)
         loaded.add(source := load(self, *arguments))
+        source.notice = f"A word from {self.name}"
         return source
     PretrainedModel.load = noting
 """
@@ -71,6 +72,10 @@ def test_actors_swap_models_in_turn_and_never_hold_two(finished):
     assert both in loads(finished)
     assert all(one in (both, both[:1]) for one in loads(finished))
     assert [run.data.metrics["perplexity"] > 1 for run in runs(finished["folder"])[1]] == [True, True]
+
+
+def test_what_a_model_has_to_say_is_shown_once(finished):
+    assert [finished["output"].count(f"A word from owner/{name}") for name in ("writer", "judge")] == [1, 1]
 
 
 def test_the_hub_token_is_written_nowhere(finished):

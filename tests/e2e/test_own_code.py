@@ -13,6 +13,8 @@ from helpers import EXAMPLES, ROOT, artifacts, client, finish, runs, start_sweep
 
 import sweeps
 
+pytestmark = pytest.mark.usefixtures("ready_store")
+
 (LINE,) = re.findall(
     r"^wmprop-sweep (.*myconf.*)$", (ROOT / "docs/sweeps.md").read_text("utf-8").replace("\\\n", ""), re.M
 )

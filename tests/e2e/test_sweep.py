@@ -161,7 +161,7 @@ def test_a_deleted_experiment_says_what_to_do(first, tmp_path):
 def test_the_cache_is_listed_and_pruned(first, tmp_path):
     moved = shutil.copytree(first["folder"], tmp_path / "moved")
     (moved / "wmprop-cache/v1/score/mine.txt").touch()
-    assert "'epsilon': 0.3" in sweep(moved, "cache", "list")
+    assert "epsilon=0.3" in sweep(moved, "cache", "list")
     sweep(moved, "cache", "prune", code=1)
     sweep(moved, "cache", "prune", "--older-than", 1)
     assert stored(moved).keys() == stored(first["folder"]).keys()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import ray
 from cachetools.func import ttl_cache
@@ -15,6 +16,7 @@ from sweeps.execution.cluster.actors import Actor, Actors
 from sweeps.execution.cluster.calls import Call, Calls
 from sweeps.execution.cluster.connection import Connection
 from sweeps.execution.cluster.tasks import Tasks
+from sweeps.execution.cluster.workers import Done
 from sweeps.execution.faults import Faults, StallWatch
 from sweeps.execution.hub_token import HubToken
 from sweeps.execution.schedule import Schedule
@@ -51,6 +53,7 @@ class Executor:
         self.tasks = Tasks(self.schedule, self.calls, say)
         self.actors = Actors(self.schedule, self.calls, options, self.alive_nodes(), say)
         self.faults, self.stall = Faults(), StallWatch(options.wait_seconds, say)
+        self.say_once = lru_cache(say)
         self.ended = False
 
     def dispatch(self) -> None:
@@ -94,20 +97,22 @@ class Executor:
     def _collect(self, reference: ray.ObjectRef, call: Call, outdated: set[str]) -> Ended:
         self.connection.check()
         try:
-            outcomes = ray.get(reference)
+            answer = ray.get(reference)
         except LOST as error:
             return self._recover(call, error)
         except exceptions.RayError as error:  # a stage's own errors come back as values, so this is the worker's
             if not any(outdated.intersection(stage.code.fingerprints) for stage in call.stages):
                 raise InputError(f"a worker's environment is broken: {_last_line(error)}") from None
-            outcomes = [self._changed] * len(call.stages)
+            answer = Done([self._changed] * len(call.stages))
         if not call.stages:
-            self.actors.note_placed(call.worker, outcomes, self.alive_nodes())
+            self.actors.note_placed(call.worker, answer, self.alive_nodes())
             return []
         if isinstance(call.worker, Actor):
             call.worker.busy = False
+        if answer.notice:
+            self.say_once(answer.notice)
         settled: Ended = []
-        for stage, outcome in zip(call.stages, outcomes, strict=True):
+        for stage, outcome in zip(call.stages, answer.outcomes, strict=True):
             settled += self._settle(stage, self._changed if outdated.intersection(stage.code.fingerprints) else outcome)
         return settled
 

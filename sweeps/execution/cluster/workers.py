@@ -28,6 +28,12 @@ class UnusableGpu(NamedTuple):
     reason: str
 
 
+class Done(NamedTuple):
+    outcomes: "list[Outcome]"
+    notice: str | None = None
+    """What the model has to tell the user, who does not see a worker's log."""
+
+
 def _node() -> str:
     return f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"
 
@@ -43,15 +49,13 @@ def _no_collection() -> Iterator[None]:
 
 
 @ray.remote(num_cpus=1, max_retries=0)
-def compute(
-    stages: "list[Stage]", keys: list[str], *parents: "Result", token: "HubToken", ticket: str
-) -> "list[Outcome]":
+def compute(stages: "list[Stage]", keys: list[str], *parents: "Result", token: "HubToken", ticket: str) -> Done:
     from sweeps.execution import work
 
     token.log_in()
     _internal_kv_put(ticket, b"")
     try:
-        return work.run_in_order(stages, dict(zip(keys, parents, strict=True)), _node())
+        return Done(work.run_in_order(stages, dict(zip(keys, parents, strict=True)), _node()))
     finally:
         _internal_kv_del(ticket)
 
@@ -92,14 +96,15 @@ class Generator:
         except (ValueError, OSError, RuntimeError, MemoryError) as error:
             self.failure = Failure.of(error, is_own=False)
 
-    def run(self, stages: "list[Stage]", keys: list[str], *parents: "Result", token: "HubToken") -> "list[Outcome]":
+    def run(self, stages: "list[Stage]", keys: list[str], *parents: "Result", token: "HubToken") -> Done:
         from sweeps.execution import work
 
         assert stages[0].model is not None
         self.load(stages[0].model, token)
         if self.failure:
-            return [self.failure] * len(stages)
-        return work.run(stages, work.Given(dict(zip(keys, parents, strict=True)), self.source), _node())
+            return Done([self.failure] * len(stages))
+        given = work.Given(dict(zip(keys, parents, strict=True)), self.source)
+        return Done(work.run(stages, given, _node()), getattr(self.source, "notice", None))
 
     def _unload(self) -> None:
         """So that two models are never in memory together. A new actor would take seconds to import torch."""
