@@ -10,7 +10,7 @@ from scipy import special, stats
 from transformers import SynthIDTextWatermarkLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from wmprop import plugins
-from wmprop.generation.kernels import cpu, device
+from wmprop.generation.kernels import cpu, cpu_tournament, device, floats
 from wmprop.watermark import keyed
 
 METHODS = plugins.names("method")
@@ -50,6 +50,20 @@ def test_the_tournament_is_that_of_transformers():
     theirs = SynthIDTextWatermarkLogitsProcessor.update_scores(None, torch.tensor(logits), torch.tensor(bits))
     drawn = np.bincount(cpu.tournament(logits.repeat(count, 0), states, 3, noise(count)), minlength=8)
     assert np.allclose(drawn / count, theirs.exp()[0], atol=0.012)
+
+
+@pytest.mark.parametrize("depth", [1, 10, 17, 30, 32])
+def test_a_tournament_by_fields_has_the_winners_of_one_by_layers(depth):
+    rng, by_fields = np.random.default_rng(depth), 0
+    for spread, state in zip(rng.uniform(0, 12, 300), noise(300), strict=True):
+        logits, words = (spread * rng.normal(size=5000)).astype(np.float32), keyed.vocabulary_words(state, 5000)
+        logits[rng.random(5000) < rng.random()] = -np.inf
+        weights, share = floats.softmax_weights(logits)[0], np.float32(rng.random())
+        by_fields += cpu_tournament.by_fields(weights, words, depth, share)[1] > cpu_tournament.CLOSE
+        assert cpu_tournament.play(logits, words, depth, share) == cpu_tournament.by_layers(
+            weights, words, depth, share
+        )
+    assert by_fields > 270
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
+from wmprop.generation.kernels.cpu_tournament import play
 from wmprop.generation.kernels.floats import FAST, largest, softmax_weights, widen
+from wmprop.generation.kernels.selection import STRIDE, select
 from wmprop.watermark.keyed import to_uniform, vocabulary_words
 
 f32 = np.float32
 # Logits handled at a time: few enough to stay in the processor's cache from one kernel to the next.
 CHUNK_LOGITS = 2**20
-STRIDE = 64
 LN2 = float(np.log(2))
 
 # Numba must use torch's OpenMP, also if torch is imported later: two thread pools slow each other fourfold.
@@ -24,44 +25,11 @@ if (_torch := find_spec("torch")) and _torch.origin:
 
 
 @njit(cache=True, nogil=True)
-def _select(keys: np.ndarray, weights: np.ndarray, level: float) -> int:
-    """The index at which the weights, summed in the order of their keys, pass `level`: a radix select."""
-    members, shift = np.empty(0, np.int64), 32
-    while len(keys) > 1 and shift > 0:
-        bits = min(shift, 11 if len(keys) > 4096 else 6)
-        shift -= bits
-        mask, masses = np.uint32(2**bits - 1), np.zeros(2**bits, np.float32)
-        for index in range(len(keys)):
-            masses[np.uint32(keys[index] >> shift) & mask] += weights[index]
-        bucket, below, running = 0, 0.0, 0.0
-        for candidate in range(len(masses)):
-            if masses[candidate] > 0:
-                bucket, below = candidate, running
-                running += masses[candidate]
-                if running > level:
-                    break
-        level -= below
-        wanted, field = np.uint32(bucket << shift), np.uint32(mask << shift)
-        kept, count = np.empty(len(keys), np.int64), 0
-        for start in range(0, len(keys), STRIDE):
-            stride, hits = keys[start : start + STRIDE], np.int32(0)
-            for index in range(len(stride)):
-                hits = np.int32(hits + (np.uint32(stride[index] & field) == wanted))
-            for index in range(len(stride) if hits else 0):
-                if stride[index] & field == wanted and weights[start + index] > 0:
-                    kept[count] = start + index
-                    count += 1
-        kept = kept[:count]
-        members, keys, weights = members[kept] if len(members) else kept, keys[kept], weights[kept]
-    return members[0] if len(members) else 0
-
-
-@njit(cache=True, nogil=True)
 def _keep_likeliest(logits: np.ndarray, weights: np.ndarray, level: float) -> None:
     top, gaps = largest(logits), np.empty_like(logits)
     for token in range(len(logits)):
         gaps[token] = top - logits[token]
-    floor = logits[_select(gaps.view(np.uint32), weights, level)]  # non-negative floats sort as their bits do
+    floor = logits[select(gaps.view(np.uint32), weights, level)]  # non-negative floats sort as their bits do
     for token in range(len(logits)):
         logits[token] = logits[token] if logits[token] >= floor else f32(-np.inf)
 
@@ -130,7 +98,7 @@ def quantile(logits: np.ndarray, states: np.ndarray, levels: np.ndarray) -> np.n
     tokens = np.empty(len(logits), np.int64)
     for row in prange(len(logits)):
         weights, total = softmax_weights(logits[row])
-        tokens[row] = _select(vocabulary_words(states[row], len(weights)), weights, levels[row] * total)
+        tokens[row] = select(vocabulary_words(states[row], len(weights)), weights, levels[row] * total)
     return tokens
 
 
@@ -144,35 +112,13 @@ def boost(logits: np.ndarray, states: np.ndarray, lowest_word: int, bonus: float
     return logits
 
 
-@njit(cache=True, nogil=True, fastmath=FAST)
-def _reweigh(weights: np.ndarray, words: np.ndarray, bit: Any, next_bit: Any, base: Any, bonus: Any) -> tuple[Any, Any]:
-    """Applies one layer and, in the same pass, weighs the next: all tokens, and those that lose it."""
-    total, losing = f32(0), f32(0)
-    for token in range(len(weights)):
-        weight = weights[token] * (base + bonus * f32(np.int32(np.uint32(words[token] & bit) != 0)))
-        weight *= f32(np.int32(weight > f32(1e-25)))  # subnormal numbers are slow
-        weights[token] = weight
-        total += weight
-        losing += weight * f32(np.int32(np.uint32(words[token] & next_bit) == 0))
-    return total, losing
-
-
-@njit(cache=True, nogil=True)
-def _play(logits: np.ndarray, words: np.ndarray, depth: int, noise: np.ndarray) -> int:
-    weights = softmax_weights(logits)[0]
-    total, losing = _reweigh(weights, words, np.uint32(0), np.uint32(1), f32(1), f32(0))
-    for layer in range(depth):
-        bit, next_bit = np.uint32(1 << layer), np.uint32(2 << layer)
-        total, losing = _reweigh(weights, words, bit, next_bit, f32(losing / total / total), f32(1 / total))
-    return _select(words, weights, to_uniform(vocabulary_words(noise, 1)[0]) * np.float64(total))
-
-
 @njit(cache=True, nogil=True, parallel=True)
 def tournament(logits: np.ndarray, states: np.ndarray, depth: int, noise: np.ndarray) -> np.ndarray:
     """The winner of `depth` layers of two-token matches, layer i decided by bit i of the words."""
     tokens = np.empty(len(logits), np.int64)
     for row in prange(len(logits)):
-        tokens[row] = _play(logits[row], vocabulary_words(states[row], logits.shape[1]), depth, noise[row])
+        share = to_uniform(vocabulary_words(noise[row], 1)[0])
+        tokens[row] = play(logits[row], vocabulary_words(states[row], logits.shape[1]), depth, share)
     return tokens
 
 

@@ -124,7 +124,7 @@ def _by_pattern(keys, shift, values):
 
 @triton.jit
 def _radix_select(keys, weights, levels, chosen, size, BLOCK: tl.constexpr):
-    """As `cpu._select`, with the level as a share of the total. Each pass settles four bits of the key."""
+    """As `selection.select`, with the level as a share of the total. Each pass settles four bits of the key."""
     row, patterns = tl.program_id(0).to(tl.int64), tl.arange(0, 16)
     keys, weights = keys + row * size, weights + row * size
     level, wanted = tl.load(levels + row), tl.zeros([], tl.int32)
