@@ -57,7 +57,7 @@ def test_a_tournament_by_fields_has_the_winners_of_one_by_layers(depth):
     rng, by_fields = np.random.default_rng(depth), 0
     for spread, state in zip(rng.uniform(0, 12, 300), noise(300), strict=True):
         logits, words = (spread * rng.normal(size=5000)).astype(np.float32), keyed.vocabulary_words(state, 5000)
-        logits[rng.random(5000) < rng.random()] = -np.inf
+        logits[1:][rng.random(4999) < rng.random()] = -np.inf
         weights, share = floats.softmax_weights(logits)[0], np.float32(rng.random())
         by_fields += cpu_tournament.by_fields(weights, words, depth, share)[1] > cpu_tournament.CLOSE
         assert cpu_tournament.play(logits, words, depth, share) == cpu_tournament.by_layers(
