@@ -1,6 +1,6 @@
 """Measures the figures of docs/documents.md, docs/engines.md and docs/input.md.
 
-usage: python scripts/documents.py DATA [engines] [arrivals] [human] [essay] [memory]
+usage: python scripts/documents.py DATA [engines] [arrivals] [human] [essay] [memory] [memory_keyings]
 """
 
 import json
@@ -103,7 +103,7 @@ def essay(data: Path) -> None:
     print(f"a SynthID essay of {len(text.split())} words, from the shell: {np.median(seconds[1:]):.2f} s")
 
 
-def memory(data: Path) -> None:
+def memory(data: Path, config: Any = None) -> None:
     """Sentences of the commoner Chinese characters by Zipf's law, around a watermarked passage."""
     rng = np.random.default_rng(0)
     first_level = b"".join(bytes([row, cell]) for row in range(176, 215) for cell in range(161, 255))
@@ -114,17 +114,21 @@ def memory(data: Path) -> None:
     passage = json_lines(data / "vllm_hybrid.jsonl")[1]["text"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.txt").write_text(text[:5_000_000] + passage + text[5_000_000:], "utf-8")
-        Path(folder, "key").write_text("42")
+        Path(folder, "config.json").write_text(json.dumps(config or {"key": 42}))
         start = time.perf_counter()
-        subprocess.run(
-            [*COMMAND, "a.txt", "--tokenizer", GPT2, "--key-file", "key", "--html", "a.html"], cwd=folder, check=True
-        )
+        options = ["--tokenizer", GPT2, "--config", "config.json", "--html", "a.html"]
+        subprocess.run([*COMMAND, "a.txt", *options], cwd=folder, check=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
     print(f"ten million Chinese characters: {peak:.2f} GB, {time.perf_counter() - start:.0f} s")
 
 
+def memory_keyings(data: Path) -> None:
+    """Under four keyings of which none matches, so that each is taken through the whole text."""
+    memory(data, json.loads((data / "chat/qwen.json").read_bytes()))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (engines, arrivals, human, essay, memory)}
+    parts = {part.__name__: part for part in (engines, arrivals, human, essay, memory, memory_keyings)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[2:] or parts:

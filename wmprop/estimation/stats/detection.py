@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy import optimize, special
+from scipy import special
 
 from wmprop.estimation import constants
 from wmprop.estimation.hints import given_kind, usual_kinds
@@ -143,12 +143,17 @@ def _saddlepoint(observed: float, terms: list[tuple[np.ndarray, np.ndarray, np.n
     standard = (observed - mean) / math.sqrt(variance + 1e-300)
     if standard < 0.3:  # the formula is singular at the mean, where no accuracy is needed
         return float(special.log_ndtr(-standard))
-    highest = standard / math.sqrt(variance)
-    while cumulants(highest)[1] < observed:
-        if (highest := 2 * highest) > 1000:  # the sum is as high as it can be, and Chernoff's bound is exact
-            return float(cumulants(highest)[0] - highest * observed)
-    tilt = optimize.brentq(lambda tilt: cumulants(tilt)[1] - observed, 0, highest, rtol=1e-6)
-    generating, _, variance = cumulants(tilt)
+    # Newton's method, kept between its earlier tries. SciPy's root finders would add a tenth to a short run's time.
+    tilt, low, high = standard / math.sqrt(variance), 0.0, math.inf
+    while True:
+        generating, mean, variance = cumulants(tilt).tolist()
+        step = (observed - mean) / (variance + 1e-300)
+        if min(abs(step), high - low) <= 1e-8 * tilt:
+            break
+        if step > 0 and tilt > 1000:  # the sum is as high as it can be, and Chernoff's bound is exact
+            return generating - tilt * observed
+        low, high = (tilt, high) if step > 0 else (low, tilt)
+        tilt = tilt + step if low < tilt + step < min(high, 2 * tilt) else min((low + high) / 2, 2 * tilt)
     exponent = tilt * observed - generating
     root = math.sqrt(2 * exponent)
     corrected = root + math.log(max(tilt * math.sqrt(variance), 1e-300) / root) / root
