@@ -167,7 +167,8 @@ def test_a_proxy_with_another_tokenizer_puts_its_surprisals_on_our_tokens(model)
 
 def test_a_proxy_says_what_is_too_predictable_and_is_never_evidence(answers, writer, model):
     estimator = wmprop.TextEstimator(WRITER, key=KEY, proxy=model)
-    assert [estimator.estimate(text).status for text in (COUNTING, MINUTES)] == ["too_predictable", "not_found"]
+    statuses = [estimator.estimate(text).status for text in ("\u200b", COUNTING, MINUTES)]
+    assert statuses == ["too_short", "too_predictable", "not_found"]
     # The model's own text, under a key that did not mark it.
     assert {estimator.estimate(text).status for text in answers["gumbel"]} == {"ok"}
     wrong_key = wmprop.TextEstimator(WRITER, key=KEY + 1, proxy=writer)

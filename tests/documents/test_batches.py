@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import pickle
 import subprocess
 import sys
@@ -66,7 +67,7 @@ def test_a_text_that_stands_in_many_parts_is_evidence_only_once():
 
 def test_processes_that_are_not_forked_give_the_same(monkeypatch):
     monkeypatch.setattr(batches, "START_METHOD", "spawn")
-    estimator, texts = wmprop.TextEstimator(tokenizer(), key=KEY), [marked(), written(None, 700)]
+    estimator, texts = wmprop.TextEstimator(tokenizer(), key=KEY), [marked(), *[written(None, 700)] * 2]
     assert estimator.estimate_many(texts, workers=2)[1].to_json() == estimator.estimate(texts[1]).to_json()
 
 
@@ -78,6 +79,17 @@ def test_a_stream_reads_little_ahead_and_goes_on_past_a_bad_text():
     assert [isinstance(result, wmprop.InputError) for result in results] == [False, True, True] * 2 + [False]
     assert len(list(texts)) > 2900
     assert not multiprocessing.active_children()
+
+
+def test_one_worker_answers_each_text_before_it_reads_the_next():
+    texts = iter([written()] * 10)
+    stream = wmprop.TextEstimator(tokenizer(), key=KEY).stream(texts, workers=1)
+    assert len([next(stream) for _ in range(3)]) + len(list(texts)) == 10
+
+
+def test_a_worker_that_dies_is_an_error_and_no_hang():
+    with pytest.raises(OSError, match="worker process has died"):
+        list(batches.each(lambda _: os._exit(1), ["a" * 4000] * 2, 2))
 
 
 def test_bad_input_is_refused_before_any_work():

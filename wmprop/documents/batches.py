@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -41,22 +41,27 @@ def size_of(text: Any) -> int:
 
 def each(work: Callable[[list[str]], T], texts: Iterable[str], workers: int) -> Iterator[T]:
     """What `work` gives for each batch. All those under way are together no longer than one text may be."""
-    batches = cut(texts)
-    if (first := next(batches, None)) is None:
-        return
-    batches = chain([first], batches)
-    if workers == 1 or first[1] < BATCH:  # a short batch is the last
-        yield from (work(batch) for batch, _ in batches)
+    batches, ahead = cut(texts), []
+    for sized in batches:  # so that no more processes start than have work
+        ahead.append(sized)
+        if len(ahead) == workers or sum(size for _, size in ahead) > MAX_CHARACTERS:
+            break
+    else:
+        workers = len(ahead)
+    if workers <= 1:
+        yield from (work(batch) for batch, _ in chain(ahead, batches))
         return
     waiting: deque[tuple[Future[T], int]] = deque()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(START_METHOD), _start, (work,))
     try:
-        for batch, size in batches:
+        for batch, size in chain(ahead, batches):
             while waiting and (len(waiting) >= 3 * workers or size + sum(held for _, held in waiting) > MAX_CHARACTERS):
                 yield waiting.popleft()[0].result()
             waiting.append((pool.submit(_run, batch), size))
         while waiting:
             yield waiting.popleft()[0].result()
+    except BrokenExecutor:
+        raise OSError("a worker process has died, perhaps for lack of memory; try fewer workers") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -68,15 +68,17 @@ class TextEstimator:
         return results
 
     def stream(self, texts: Iterable[str], workers: int | None = None) -> Iterator[TextEstimate | InputError]:
-        """Like `estimate_many` in constant memory. A text that is refused gives its error, and the others go on."""
+        """Like `estimate_many` in constant memory. A text that is refused gives its error, and the others go on.
+
+        One worker answers each text before it reads the next. Several read ahead.
+        """
         count = batches.cores() if workers is None else integer("workers", workers, 1, batches.MOST_WORKERS)
-        # A model uses every core by itself.
-        count = 1 if self.assessor.model or self.assessor.proxy else count
+        count = 1 if self.assessor.model or self.assessor.proxy else count  # a model uses every core by itself
         texts, size = iter(texts), 0
         # The first few are answered at once, and leave everything loaded for the processes that are forked later.
         for text in texts:
             yield _attempt(self.estimate, text)
-            if (size := size + batches.size_of(text)) >= batches.FIRST:
+            if (size := size + batches.size_of(text)) >= batches.FIRST and count > 1:
                 break
         for results, subtotal in batches.each(self.estimate_part, texts, count):
             self.merge(subtotal)
