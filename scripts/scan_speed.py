@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 
 def cases(data: Path) -> dict[str, Case]:
-    hybrids = [one for one in records(data / "vllm_hybrid.jsonl")[None] if one["watermarked_chars"]]
+    hybrids = [one for one in records(data / "vllm_hybrid.jsonl")[""] if one["watermarked_chars"]]
     spans = [one["text"][slice(*np.ravel(one["watermarked_chars"]))] for one in hybrids]
     answers = [one["text"] for one in records(data / "chat/answers.jsonl")["qwen7b"]]
     qwen = str(data.resolve() / "chat/qwen-tokenizer"), json.loads((data / "chat/qwen.json").read_bytes())
@@ -46,7 +46,7 @@ def cases(data: Path) -> dict[str, Case]:
 def corpus(data: Path, case: Case, count: int) -> list[str]:
     """Sentences of human news in a new order. One document in ONE_IN has a watermarked passage in its middle."""
     tokenizer, rng = hub.load_tokenizer(case.tokenizer), np.random.default_rng(0)
-    news = [one["text"] for one in records(data / "c4_sample.jsonl")[None]]
+    news = [one["text"] for one in records(data / "c4_sample.jsonl")[""]]
     sentences = [sentence for text in news for sentence in re.findall(r"(?s).+?[.!?]\s+", text)]
     passages = [tokenizer.decode(tokenizer.encode(text).ids[: TOKENS // 2]) + " " for text in case.passages]
     sizes = {piece: len(tokenizer.encode(piece.rstrip(" "))) for piece in (*sentences, *passages)}

@@ -17,10 +17,10 @@ Hybrid = tuple[str, list[list[int]]]
 
 
 def records(path: Path) -> dict[str, list[dict[str, Any]]]:
-    """By set."""
+    """By set, which is "" where a record names none."""
     sets = defaultdict(list)
     for record in map(json.loads, path.read_text("utf-8").splitlines()):
-        sets[record.get("set")].append(record)
+        sets[record.get("set", "")].append(record)
     return sets
 
 

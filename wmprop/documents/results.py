@@ -47,7 +47,7 @@ class TextEstimate(Estimate):
         if scored_tokens < constants.LEAST_SCORED:
             message = f"{NOT_FOUND}: too little text to tell"
             return cls(0.0, p_value=estimate.p_value, scored_tokens=scored_tokens, status="too_short", message=message)
-        fields = vars(estimate) | {"scored_tokens": scored_tokens}
+        fields: dict[str, Any] = vars(estimate) | {"scored_tokens": scored_tokens}
         if estimate.p_value <= constants.FOUND_BELOW:
             return cls(**fields, documents_found=1)
         fields |= {name: (0.0, fields[name][1]) for name in ("interval", "passage_interval")}
