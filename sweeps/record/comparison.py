@@ -1,7 +1,5 @@
 """Estimators against each other, always on the texts that both answered."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -21,20 +19,23 @@ def differences(own: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> pd.D
     return found.assign(other=found.own - found["mean"]).reset_index()
 
 
-def comparable(results: Results, apart: Sequence[str]) -> Groups:
+def comparable(results: Results, measure: Measure) -> Groups:
     """The largest groups whose errors mean the same. The protocol decides which positions a truth counts."""
-    return results.groups([axis for axis in results.axes if axis != "protocol"], apart)
+    merged = [axis for axis in results.axes if axis != "protocol"]
+    return results.groups(merged, [KIND, BOUNDS] if measure.has_bounds else [KIND])
 
 
 def overall(results: Results) -> dict[str, float]:
     """Each estimator's mean error. Where a sweep has errors of several meanings, the unusual ones get a suffix."""
-    groups, rows = comparable(results, [KIND]), observe(results, ERROR)
-    both = rows.groupby("estimator").lower_bound.nunique() > 1
-    found = {}
-    for (group, name, bound), error in rows.groupby([rows.cell.map(groups.of_cells), *SERIES]).value.mean().items():
-        suffixes = [value for value in groups.labels[group].values() if value in (UNWATERMARKED, "paper")]
-        found["_".join([f"{name}/mean_abs_error", *suffixes, *["lower_bound"] * bool(bound and both[name])])] = error
-    return found
+    groups, rows = comparable(results, ERROR), observe(results, ERROR)
+    suffixes = {
+        group: "_unwatermarked" * (labels.get(KIND) == UNWATERMARKED)
+        + "_paper" * (labels.get("protocol") == "paper")
+        + "_with_bounds" * (BOUNDS in labels)
+        for group, labels in enumerate(groups.labels)
+    }
+    means = rows.groupby(["estimator", rows.cell.map(groups.of_cells).map(suffixes)]).value.mean()
+    return {f"{name}/mean_abs_error{suffix}": error for (name, suffix), error in means.items()}
 
 
 def verdicts(results: Results) -> list[str]:
@@ -42,7 +43,7 @@ def verdicts(results: Results) -> list[str]:
     found = []
     of_tokens = DOCUMENT_ERROR if is_per_document(results, DOCUMENT_ERROR) else ERROR
     for measure, subject in ((of_tokens, "the share of tokens"), (PASSAGE_ERROR, "the share in passages")):
-        groups, rows = comparable(results, [KIND, *[BOUNDS] * measure.has_bounds]), observe(results, measure)
+        groups, rows = comparable(results, measure), observe(results, measure)
         rows = rows[rows.estimator.isin([name for name in results.estimators if not name.endswith(TUNED)])]
         for group, own in rows.groupby(rows.cell.map(groups.of_cells)):
             found.append(f"For {subject}{_where(groups.labels[group])}, {_verdict(results, measure, own)}")

@@ -142,16 +142,19 @@ class Recorder:
         failure = self.rows.get(cell.id, "the sweep stopped before this cell")
         return self.cache.require(cell.stage) if failure is None else failure
 
+    def _evaluated(self, row: int) -> Result:
+        return self.cache.require(self.plan.cells[row].stage)
+
     def _write_report(self, table: "Results", summary: "Summary", figures: list[str], content: str) -> None:
         from sweeps.record import comparison, pages, tables
         from sweeps.record.figures import write_figures
 
         with TemporaryDirectory() as name:
             folder = Path(name)
-            table.write(folder)
+            table.write(folder, self._evaluated)
             tables.write_tables(all_tables := tables.all_tables(table), folder / "tables")
             drawn = write_figures(table, figures, folder / "figures", self.grid.options.x_axis)
-            notes = {row: self.cache.require(self.plan.cells[row].stage).notes for row in pages.sampled_cells(table)}
+            notes = {row: self._evaluated(row).notes for row in pages.sampled_cells(table)}
             pages.write_samples(folder, self.name, table, {row: own.get("samples", []) for row, own in notes.items()})
             provenance.write_provenance(self.grid, self.plan, folder)
             pages.write_summary(folder, self.name, self.grid.command.text, summary, all_tables, drawn)

@@ -1,7 +1,7 @@
 """A sweep's results as tables of cells, documents and curves, with the groupings that tables and figures share."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +45,7 @@ class Results:
     @classmethod
     def of(cls, cells: Iterable[tuple[Labels, Result | str]], axes: list[str]) -> Self:
         """Each cell is its params, with the result of its evaluation or the reason for its failure."""
-        rows, params, documents, curves = [], {}, [], []
+        rows, params, documents, curves, count = [], {}, [], [], 0
         for cell, (own, outcome) in enumerate(cells):
             params |= own
             if isinstance(outcome, str):
@@ -55,7 +55,9 @@ class Results:
             statuses = {f"{name}/status": status.split(":")[0] for name, status in notes["statuses"].items()}
             timings = {f"{name}/document_seconds": seconds for name, seconds in notes["document_seconds"].items()}
             rows.append(own | notes["metrics"] | statuses | timings)
-            documents += parquet.documents_of(cell, outcome)
+            documents += (parts := parquet.documents_of(cell, outcome))
+            if (count := count + sum(map(parquet.size_of, parts))) > parquet.MOST_ROWS_HELD:
+                documents.clear()
             curves += parquet.curves_of(cell, outcome)
         tables = parquet.joined(documents, parquet.DOCUMENT_COLUMNS), parquet.joined(curves, parquet.CURVE_COLUMNS)
         return cls(pd.DataFrame(rows), list(params), [axis for axis in axes if axis in params], *tables)
@@ -125,14 +127,18 @@ class Results:
         firsts = keys.loc[numbers.drop_duplicates().sort_values().index].to_dict("index").values()
         return Groups(numbers, [{axis: value for axis, value in row.items() if not pd.isna(value)} for row in firsts])
 
-    def write(self, folder: Path) -> None:
-        """Timings stay out, so that the same sweep gives the same files on any cluster."""
+    def write(self, folder: Path, evaluated: Callable[[int], Result]) -> None:
+        """`evaluated` gives a finished cell's result. Timings stay out, so that any cluster gives the same files."""
         leading = [*self.axes, "truth", *(f"{name}/estimate" for name in self.estimators)]
         metrics = [column for column in self.frame if column not in self.params and not column.endswith("_seconds")]
         columns = [column for column in dict.fromkeys([*leading, *metrics, *self.params]) if column in self.frame]
         self.frame[columns].map(_as_text).to_csv(folder / FILE, index=False, float_format="%.9g")
-        parquet.write(folder / parquet.DOCUMENTS, self.frame[self.axes], self.documents)
-        parquet.write(folder / parquet.CURVES, self.frame[self.axes], self.curves)
+        for name, parts_of, own in (
+            (parquet.DOCUMENTS, parquet.documents_of, parquet.DOCUMENT_COLUMNS),
+            (parquet.CURVES, parquet.curves_of, parquet.CURVE_COLUMNS),
+        ):
+            parts = (part for cell in self.finished.index for part in parts_of(cell, evaluated(cell)))
+            parquet.write(folder / name, self.frame[self.axes], parts, own)
 
 
 def numbered(keys: pd.DataFrame) -> pd.Series:

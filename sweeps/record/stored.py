@@ -35,8 +35,8 @@ def read(destination: Destination, run_id: str) -> Stored:
         folder = Path(name)
         parent = fetch(destination, run_id, [parquet.DOCUMENTS, parquet.CURVES], folder)
         frame = read_csv(folder / FILE, parent.params)
-        documents = parquet.read(folder / parquet.DOCUMENTS, parquet.DOCUMENT_COLUMNS, parent.params)
-        curves = parquet.read(folder / parquet.CURVES, parquet.CURVE_COLUMNS, parent.params)
+        documents = parquet.read(folder / parquet.DOCUMENTS, parquet.DOCUMENT_COLUMNS)
+        curves = parquet.read(folder / parquet.CURVES, parquet.CURVE_COLUMNS)
     # The file leads with the axes, so they are the first to be tried.
     params = [column for column in frame if column in parent.params]
     return Stored(parent, Results(frame, params, _axes(frame, params), documents, curves))

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from sweeps.config.figures import TRUTH
 from sweeps.record import wording
 from sweeps.record.figures.lines import looks_of, panels_of
 from sweeps.record.figures.points import Arrangement, Curve
@@ -65,7 +66,9 @@ def cdf_pages(results: Results, arrangement: Arrangement) -> Iterator[Figure]:
     colours = {point: matplotlib.colormaps["viridis"](0.9 * shade) for point, shade in shades.items()}
     sheet = Sheet(results, "The distribution of the pivots")
     for point in _spaced(positions.drop_duplicates()) if arrangement.x else []:
-        sheet.legend[f"{wording.SYMBOLS.get(x, x)} = {positions[point]:.3g}"] = Line2D([], [], color=colours[point])
+        sheet.legend[f"{wording.SYMBOLS.get(x, x)} = {round(positions[point], 2 if x == TRUTH else 6):g}"] = Line2D(
+            [], [], color=colours[point]
+        )
     sheet.explain_guide("no watermark")
     sheet.caption.append(f"Each curve is the mean over a point's cells. A panel shows at most {MOST_CDFS}.")
     for page in sheet.pages(arrangement.curves):

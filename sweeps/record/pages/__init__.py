@@ -61,7 +61,9 @@ def write_samples(folder: Path, name: str, results: Results, samples: dict[int, 
         bounds = set(results.answers.estimator[(results.answers.cell == cell) & results.answers.lower_bound])
         sections += [{"cell": cell, "setting": wording.setting(labels), "shown": shown, "bounds": bounds}] * bool(shown)
     if sections:
-        _write(folder / SAMPLES, name=name, sections=sections, cells=len(results.frame))
+        # Users' own estimators and then the default come next to the truth, and the baselines after them.
+        estimators = results.estimators[::-1]
+        _write(folder / SAMPLES, name=name, sections=sections, cells=len(results.frame), estimators=estimators)
 
 
 def pieces(text: str, **layers: Spans | None) -> Iterator[tuple[str, str]]:

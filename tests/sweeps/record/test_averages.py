@@ -52,9 +52,10 @@ def test_lower_bounds_and_protocols_stay_apart():
     assert comparison.overall(results) == pytest.approx(
         {
             "adaptive/mean_abs_error": 0.01,
-            "adaptive/mean_abs_error_lower_bound": 0.2,
+            "adaptive/mean_abs_error_with_bounds": 0.2,
             "adaptive/mean_abs_error_paper": 0.1,
-            "wpl/mean_abs_error": 0.06,
+            "wpl/mean_abs_error": 0.02,
+            "wpl/mean_abs_error_with_bounds": 0.1,
             "wpl/mean_abs_error_paper": 0.3,
         }
     )
