@@ -20,6 +20,7 @@ class Repeater:
         """`folders` hold the user's configs and code."""
         listed = ",".join(hydra.quote(f"file://{folder}") for folder in folders)
         self.search = [f"hydra.searchpath=[{listed}]"] * bool(folders)
+        self.flags = ["--config-dir", str(folders[0])] if len(folders) == 1 else self.search
         with hydra.composing(Command(self.search)) as composer:
             self.options = {group: composer.options(group) for group in ("method", "estimator")}
         self._defaults = cache(self._params_of)
@@ -39,7 +40,7 @@ class Repeater:
             if group in kept and key != "method" and not is_left_out and params.get(key) != defaults.get(key):
                 prefix = "++" if option and key not in defaults else ""
                 changed.append(f"{prefix}{key}={_written(params[key]) if key in params else 'null'}")
-        return ["corpus=file", f"corpus.path={_written(path)}", *chosen, *changed, *self.search]
+        return ["corpus=file", f"corpus.path={_written(path)}", *chosen, *changed]
 
     def _params_of(self, chosen: tuple[str, ...], with_estimators: bool) -> dict[str, str]:
         (cell,) = cells_of(expand(Command([*self.search, *chosen], multirun=False)), None)

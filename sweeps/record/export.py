@@ -23,8 +23,8 @@ from wmprop.watermark import secrets
 COMMANDS, CONFIG = "commands.sh", "config.yaml"
 HEADER = """#!/bin/sh
 # Each command gives the numbers of one cell again. Cell N is row N of results.csv, counted from 0.
+# Paths start at the folder in which the export ran.
 set -e
-cd "$(dirname "$0")"
 """
 SECRET = "# The sweep had a secret key, which is not in this folder: give it in WMPROP_KEY.\n"
 AGAIN = "run the sweep's command again, and export the run that it prints"
@@ -49,7 +49,11 @@ def export(destination: Destination, run_id: str, folder: Path, cache_dir: str |
             cells = _finished(plan, record / results.FILE, parent.params)
             folder.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(prefix=".partial", dir=folder) as partial:
-                _write(Path(partial), plan, cells, cache, Repeater(folders))
+                for number, cell in cells.items():
+                    export_cell(cell, cache, Path(partial, f"cell-{number}"))
+                export_references(plan, cache, Path(partial, "references"), say=lambda _: None)
+                commands = _commands(folder, plan, cells, Repeater(folders))
+                Path(partial, COMMANDS).write_text(commands, "utf-8", newline="\n")
                 shutil.copy(record / results.FILE, partial)
                 for path in list(Path(partial).iterdir()):
                     path.rename(folder / path.name)
@@ -66,17 +70,18 @@ def _finished(plan: Plan, table: Path, params: list[str]) -> dict[int, PlannedCe
     return {number: planned[frozenset(row.dropna().items())] for number, row in rows}
 
 
-def _write(folder: Path, plan: Plan, cells: dict[int, PlannedCell], cache: Cache, repeater: Repeater) -> None:
+def _commands(folder: Path, plan: Plan, cells: dict[int, PlannedCell], repeater: Repeater) -> str:
     lines = [HEADER + SECRET * plan.has_secret]
     for number, cell in cells.items():
-        export_cell(cell, cache, folder / f"cell-{number}")
         # A replay needs the model that wrote the text, which an outside corpus does not have.
         estimates = zip(cell.stage.names, cell.stage.estimates, strict=True)
         names = [name for name, stage in estimates if not (isinstance(stage, RunEstimator) and stage.replays)]
-        overrides = repeater.overrides(cell.params, names, f"cell-{number}.npz")
-        overrides += ["reference.documents=0"] * (not cell.references)
+        overrides = repeater.overrides(cell.params, names, str(folder / f"cell-{number}.npz"))
         setting = wording.setting({axis: cell.params[axis] for axis in plan.axes if axis in cell.params})
-        command = shlex.join([PROGRAM, *overrides]) if names else "# Its estimators all need the generating model."
+        command = (
+            shlex.join([PROGRAM, *repeater.flags, *overrides, *["reference.documents=0"] * (not cell.references)])
+            if names
+            else "# Its estimators all need the generating model."
+        )
         lines.append(f"# {' '.join(f'Cell {number}: {setting}'.split())}\n{command}\n")
-    (folder / COMMANDS).write_text("\n".join(lines), "utf-8", newline="\n")
-    export_references(plan, cache, folder / "references", say=lambda _: None)
+    return "\n".join(lines)
