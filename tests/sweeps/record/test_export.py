@@ -19,6 +19,8 @@ from sweeps.record.results import Results
 from wmprop import InputError, load_reference
 from wmprop.documents.files import read_texts
 
+pytestmark = pytest.mark.usefixtures("ready_store")
+
 SMALL = [*SYNTHETIC, "length=90", "negatives=6"]
 SECRET = 0xC3A1_7E59_04B6_D82F
 

@@ -96,7 +96,7 @@ def test_without_a_numeric_axis_each_setting_is_a_row():
     assert [label.get_text() for label in axes.get_yticklabels()] == ["gumbel", "$x$"]
 
 
-def test_plot_redraws_and_overlays_records_without_a_cache(capsys):
+def test_plot_redraws_and_overlays_records_without_a_cache(capsys, ready_store):
     common = [*SYNTHETIC, "negatives=4", "estimator=opt"]
     short, _ = record(*common, "length=40,80", "seed=0,1")
     long, _ = record(*common, "length=160", "seed=0,1")

@@ -16,11 +16,11 @@ from sweeps.record.recorder import Recorder
 from sweeps.stages.base import Result
 from wmprop import InputError
 
-OVERRIDES = [*SYNTHETIC, "length=99", "estimator=opt", "figures=[]", "+note='=SUM(A1)'"]
+OVERRIDES = [*SYNTHETIC, "length=99", "estimator=opt", "negatives=0", "figures=[]", "+note='=SUM(A1)'"]
 
 
 @pytest.fixture
-def record():
+def record(ready_store):
     """Records the one cell of a sweep, with changes to its notes, and gives its run."""
     planned, results = compute(*OVERRIDES)
     (cell,), cache = planned.cells, Cache("cache")
@@ -80,7 +80,7 @@ def test_a_deleted_or_cut_artifact_or_a_deleted_run_is_made_again(record):
 
 def test_loading_gives_text_as_it_was_and_names_what_is_no_sweep(record):
     with pytest.raises(InputError, match="no MLflow store at"):
-        sweeps.load("0" * 32)
+        sweeps.load("0" * 32, "sqlite:///other.db")
     run = record()
     parent = run.data.tags["mlflow.parentRunId"]
     assert ",'=SUM(A1)" in (artifacts(Path.cwd()) / "results.csv").read_text()
