@@ -8,6 +8,8 @@ from tiny_models import END, END_OF_TURN, save_chat_model, tiny
 
 import wmprop
 from sweeps.stages.base import Given
+from wmprop.cli import generate
+from wmprop.cli.arguments import build_parser
 from wmprop.documents.chats import read_chats
 from wmprop.generation.api import complete
 from wmprop.generation.chat import ChatTemplate, as_chat
@@ -139,6 +141,19 @@ def test_a_model_without_a_template_is_refused_before_its_weights_are_read(tmp_p
     for model in ("model.name=base", "model=synthetic"):
         with pytest.raises(wmprop.InputError, match="chat template"):
             plan("experiment=none", model, "prompts=chat")
+
+
+@pytest.mark.parametrize("engine", [[], ["--engine", "transformers", "--device", "cpu", "--config", "config.json"]])
+def test_the_command_answers_and_shows_each_instruction(folder, tmp_path, monkeypatch, capsys, engine):
+    (tmp_path / "config.json").write_text('{"hashing_key": 123456789}')
+    (tmp_path / "prompts.txt").write_text("\n".join(QUESTIONS[:4]))
+    if not engine:
+        monkeypatch.setenv("WMPROP_KEY", "123456789")
+    arguments = ["generate", "--model", str(folder), "--chat", "--prompts", "prompts.txt", "--length", "200", *engine]
+    assert generate.run(build_parser().parse_args(arguments)) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [row["prompt"] for row in rows] == QUESTIONS[:4]
+    assert 0 < max(len(row["text"].split()) for row in rows) < 150
 
 
 def sweep(folder, *overrides):
