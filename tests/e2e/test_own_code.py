@@ -66,8 +66,8 @@ def test_the_researchers_story(tmp_path):
     fixed = errors_of_mine(tmp_path, sweep(tmp_path, *COMMAND))
     assert max(fixed.values()) < 0.05
     assert (artifacts(tmp_path) / "figures/error.png").read_bytes() != figure
-    assert [one["estimator"] for one in written_since(tmp_path, before, "estimate")] == ["my_module.Mine"] * 4
-    assert len(stored(tmp_path).items() - before.items()) == 4 + 4  # and their evaluations
+    assert [one["estimator"] for one in written_since(tmp_path, before, "estimate")] == ["my_module.Mine"] * 8
+    assert len(stored(tmp_path).items() - before.items()) == 8 + 4  # each cell and its negatives; the evaluations
     run = runs(tmp_path)[1][0]
     cell, history = (
         (run.data.params["method"], run.data.params["edit"]),
