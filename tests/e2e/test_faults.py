@@ -40,7 +40,7 @@ def test_a_signal_ends_it_cleanly(tmp_path, number):
 
 @pytest.mark.parametrize("name", ["raylet", "gcs_server"])
 def test_the_death_of_its_own_ray_is_an_error_and_ends_the_run(tmp_path, name):
-    process = start_sweep(tmp_path, *LONG, "seed=range(40)", "cluster.cpus=1")
+    process = start_sweep(tmp_path, *LONG, "seed=range(40)")
     done = wait_for(lambda: stored(tmp_path, "evaluate"))
     (vital,) = (child for child in psutil.Process(process.pid).children() if child.name() == name)
     vital.kill()

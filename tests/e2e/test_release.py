@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ import wmprop
 import wmprop.cli
 from sweeps.config.composer import read_command_line
 from sweeps.config.grid import expand
+from sweeps.config.schema import without
 from sweeps.config.validation import cells_of
 from wmprop import archive
 
@@ -36,6 +38,8 @@ cases:
   prompted: {model.dtype: float32, prompts: file, prompts.path: prompts.txt, documents: 2, length: 40}
 """
 ARGUMENTS = ["-m", "--config-dir", "mine", "experiment=own", "estimator=opt", "export_references=references"]
+ARGUMENTS += ["cluster.cpus=1"]
+NEW_PARAMS = ("scoring", "negatives", "edit.sentences")
 KEY = 2**63 + 12345
 
 
@@ -85,7 +89,7 @@ def test_a_folder_of_the_release_opens_whole(release, tmp_path, monkeypatch, mod
     }
     references = list((tmp_path / "references").iterdir())
 
-    assert " 0 tokens to generate" in sweep(tmp_path, *ARGUMENTS, env=env)
+    assert " 0 tokens to generate" in sweep(tmp_path, *ARGUMENTS, "negatives=0", env=env)
     assert stored(tmp_path, "generate") | stored(tmp_path, "prompts") == text
     assert old_runs.items() <= snapshot(tmp_path).items()
     assert all(path.read_bytes() == content for path, content in files.items())
@@ -102,14 +106,16 @@ def test_a_folder_of_the_release_opens_whole(release, tmp_path, monkeypatch, mod
         assert new[column].tolist() == pytest.approx(old[column].tolist(), abs=1e-4)
 
     # Reusing the text is right only if today's code would write the same.
-    planned, results = compute(*ARGUMENTS[3:], config_dir="mine", key=KEY)
+    planned, results = compute(*ARGUMENTS[3:], "negatives=0", config_dir="mine", key=KEY)
     for stage in (stage for stage in planned.stages if stage.kind in ("prompts", "generate")):
         theirs = archive.read(tmp_path / "wmprop-cache/v1" / stage.kind / f"{stage.key}.npz")[0]
         assert archive.checksum(results[stage.key].arrays) == archive.checksum(theirs), stage.settings
 
 
 def test_its_sweep_commands_give_the_same_cells(release, tmp_path, monkeypatch):
+    """The quickstart's grid has changed, so today's code is given the old one under another name."""
     monkeypatch.chdir(tmp_path)
+    write({"FOLDER/experiment/old.yaml": (release / "conf/experiment/quickstart.yaml").read_text("utf-8")})
     write({"FOLDER/experiment/mine.yaml": blocks(release, "docs/sweeps.md", "yaml")[0]})
     lines = [line for line in commands(release, "sweep.py") if line[0] != "cache"]
     lines += [["-m", f"experiment={path.stem}"] for path in sorted(release.glob("conf/experiment/*"))]
@@ -119,7 +125,10 @@ def test_its_sweep_commands_give_the_same_cells(release, tmp_path, monkeypatch):
     )
     assert len(lines) > 20
     for line, expected in zip(lines, json.loads(theirs), strict=True):
-        assert [cell.params for cell in cells_of(expand(read_command_line("sweep.py", line)), None)] == expected, line
+        words = [word.replace("=quickstart", "=old") for word in line]
+        words += [] if any(word.startswith("experiment=") for word in words) else ["experiment=old"]
+        cells = cells_of(expand(replace(read_command_line("sweep.py", words), config_dir="FOLDER")), None)
+        assert [without(cell.params, *NEW_PARAMS) for cell in cells] == expected, line
 
 
 CELLS_OF_THE_RELEASE = """

@@ -32,7 +32,7 @@ def test_a_driver_killed_at_random_moments_resumes(tmp_path):
         process.wait()
         assert seen.items() <= stored(tmp_path).items()
         seen = stored(tmp_path)
-    sweep(tmp_path, *LONG)
+    sweep(tmp_path, *LONG, "cluster.cpus=2")
     (parent,), children = runs(tmp_path)
     assert seen.items() <= stored(tmp_path).items()
     assert len({run.data.tags["wmprop.cell"] for run in children}) == len(children) == 72

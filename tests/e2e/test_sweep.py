@@ -49,6 +49,7 @@ def first(tmp_path_factory):
     """A finished sweep on a real model, with a secret key."""
     folder = tmp_path_factory.mktemp("first")
     arguments = ["-m", "documents=6", "length=48", "epsilon=0.3,0.9", "seed=0", "export_references=references"]
+    arguments += ["cluster.cpus=1"]
     wmprop.load_model("distilbert/distilgpt2")
     with socket.socket() as probe:  # a short path, because Ray's sockets lie under it
         probe.bind(("127.0.0.1", 0))
@@ -200,7 +201,7 @@ def test_a_wheel_runs_outside_the_checkout_with_a_users_configs_and_code(tmp_pat
     code = "import sweeps.cli, sweeps.config.composer as hydra; assert 'site' in hydra.CONF.parts; sweeps.cli.main()"
     shutil.copytree(EXAMPLES / "myconf", tmp_path / "mine", dirs_exist_ok=True)
     shutil.copy(EXAMPLES / "my_module.py", tmp_path)
-    arguments = ["-m", "--config-dir", "mine", "experiment=own", "documents=4", "estimator=mine", "cluster.cpus=1"]
+    arguments = ["-m", "--config-dir", "mine", "experiment=own", "documents=4", "estimator=mine"]
     subprocess.run(
         [sys.executable, "-P", "-c", code, *arguments],
         cwd=tmp_path,

@@ -24,7 +24,7 @@ def test_a_tracking_server_that_goes_down_or_is_called_by_another_name(tmp_path)
     port = servers.free_port()
     uri = f"http://127.0.0.1:{port}"
     command = ["env", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false", "mlflow", "server", "--port", str(port)]
-    arguments = [*LONG, "seed=range(4)", "cluster.cpus=1", f"tracking.uri={uri}"]
+    arguments = [*LONG, "seed=range(4)", f"tracking.uri={uri}"]
     with servers.mlflow(command, tmp_path / "server") as server:
         process = start_sweep(tmp_path, *arguments)
         wait_for(lambda: len(stored(tmp_path, "evaluate")) > 2)
