@@ -85,7 +85,10 @@ class _Expander:
         if (count := sum(math.prod(len(axis.values) for axis in part.axes) for part in parts)) >= MAX_CELLS:
             raise InputError(f"the grid has {count:,} cells or more; a sweep takes fewer than {MAX_CELLS:,}")
         points = [point for part in parts for point in self._points(part)]
-        if unused := [axis.key for axis in axes if axis.key not in self.used]:
+        # An experiment's `edit.span` is no mistake where the command has chosen other edits.
+        replaced = {axis.key for axis in self.given}
+        meant = [axis for axis in axes if axis in self.given or _top(axis) not in replaced]
+        if unused := [axis.key for axis in meant if axis.key not in self.used]:
             raise InputError(f"{unknown_option(unused[0], self.known)} (+{unused[0]}=... would add it)")
         return Grid(
             command=self.command,

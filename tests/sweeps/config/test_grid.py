@@ -186,3 +186,9 @@ def test_a_huge_grid_is_refused_before_it_is_expanded(monkeypatch):
 def test_hydra_answers_its_own_flags(line, shown, capsys):
     assert read_command_line("sweep.py", shlex.split(line)) is None
     assert shown in capsys.readouterr().out
+
+
+def test_an_experiments_option_of_an_edit_gives_way_to_another_edit():
+    assert len(grid("experiment=chat", "edit=none").points) == 18
+    with pytest.raises(InputError, match=r"unknown option 'edit\.span'"):
+        grid("experiment=chat", "edit=none", "edit.span=9")
