@@ -43,6 +43,14 @@ TASKS = {
         "Pose a problem in arithmetic about {}, and solve it step by step.",
         "Introduce {} in one paragraph, and then give a Markdown table of eight rows about it.",
     ),
+    "programs": (
+        "Write a Python function that sorts a list of records about {} by date.",
+        "Write a Java class for {}, with a constructor and two methods.",
+        "Write a shell script that counts how often {} is mentioned in a folder of files.",
+        "Write a JavaScript function that checks a form about {}, and say how to use it.",
+        "Write a C program that reads numbers about {} and prints their mean.",
+        "Give an example of a JSON file about {}, and Python code that loads it.",
+    ),
 }
 TOPICS = (
     "beekeeping, night trains, tidal power, public libraries, chess openings, sourdough bread, river floods, "
@@ -107,6 +115,8 @@ SOURCES = (
     Source("synthetic", prior=0.15, dominance=0.35),
     Source("synthetic", prior=0.15, dominance=0.6),
     Source("synthetic", prior=0.15, dominance=0.9),
+    Source(CHAT_135M, tasks="programs"),
+    Source(CHAT_360M, 0.7, tasks="programs"),
 )
 
 

@@ -23,7 +23,8 @@ JUDGED = (*NUMBERS, "passage_iou", "true_positive")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluate(Stage):
     """Gives `metrics`, `statuses`, `document_seconds` and `samples`; the pivots' `cdf` and each `roc/<estimator>`; and
-    each document's `tokens`, `truth`, `passage_truth`, `extent`, `repetition`, `perplexity` and `answers/<estimator>`."""
+    of each document `tokens`, `truth`, `passage_truth`, `extent`, `repetition`, `perplexity`, `answers/<estimator>`.
+    """
 
     kind = "evaluate"
     continues = ("text", "pivots", "estimates", "judged")

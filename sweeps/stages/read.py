@@ -10,8 +10,9 @@ from sweeps.stages.base import Given, Result, Stage, Text
 from sweeps.stages.planner import Planner
 from sweeps.stages.score import Score
 from sweeps.stages.tokenizer import load_tokenizer
-from wmprop.documents.assessment import Assessor, ScoredText
+from wmprop.documents.assessment import Assessor
 from wmprop.documents.candidates import Search
+from wmprop.documents.scored import ScoredText
 from wmprop.watermark.scoring import Watermark
 
 

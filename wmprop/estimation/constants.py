@@ -164,6 +164,9 @@ SLACK_TOKENS = 2
 # text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids. †
 TAIL, CAUTION = 0.025, 1.2
 PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
+# A token lies in code if more than this share of those within so many tokens of it are signs, digits or blanks. A model
+# can write whole blocks of code without one choice, so beside a watermark the upper bounds count them in. †
+CODE_SIGNS, CODE_REACH = 0.36, 24
 # Without a reference the proportion's interval also reaches down to INI's lower bound, from the pivots below the first
 # of these, but no further than the second times the estimate. That part of a sure block's own bound holds in a total.
 LOW_PIVOTS, SURELY_MARKED = 0.2, 0.7

@@ -145,15 +145,17 @@ class Document:
             ):
                 by_strength, posterior = block.examine(sizes[core])
                 marked[core], in_passage[core] = posterior.marked, posterior.in_passage
-                examined.append((core, by_strength, posterior.chance))
+                examined.append((core, by_strength, posterior.chance, block.hints.in_code[block.core]))
             else:
                 by_strength = block.glance(screening, sizes[core])
             total.passages.add_block(model, by_strength)
             total.add_pivots(model, block.pivots if single else self.pivots.cut(np.array([core.start, core.stop])))
-        for core, by_strength, chance in examined:
+        for core, by_strength, chance, in_code in examined:
             if not single:  # among many blocks, one or another looks watermarked by luck
                 chance = total.passages.chance_of_watermark(model, by_strength)
                 chance *= chance >= constants.SURE_OF_BLOCK
+            silent = chance * in_code * (1 - in_passage[core].astype(float))
+            total.silent += silent @ self.pivots.flat_scored[core], silent @ sizes[core]
             marked[core] *= chance
             in_passage[core] *= chance
         self._repetition.copy_from_origins(in_passage)
@@ -169,7 +171,7 @@ def concluded(model: Model, evidence: Findings | Total, log_p_value: float) -> E
         passages = (0.0, (0.0, 1.0)) if total.size else (None, None)
         return Estimate(0.0, (0.0, 1.0), p_value=p_value, passage_share=passages[0], passage_interval=passages[1])
     result = replace(evidence.estimate(model), p_value=p_value)
-    result = result if known else _without_reference(result, total)
+    result = _with_silent_code(result if known else _without_reference(result, total), total)
     return _above_zero(result, model, total) if p_value <= constants.FOUND_BELOW else result
 
 
@@ -183,6 +185,15 @@ def _without_reference(result: Estimate, total: Total) -> Estimate:
     # Some low pivots were taken for marked tokens that were certain. This text may have fewer than any candidate.
     low = min(result.interval[0], max(bound.interval[0], constants.SURELY_MARKED * result.proportion))
     return replace(result, interval=(low, result.interval[1]))
+
+
+def _with_silent_code(result: Estimate, total: Total) -> Estimate:
+    if not total.silent.any():
+        return result
+    assert result.interval and result.passage_interval
+    lows, highs = zip(result.interval, result.passage_interval, strict=True)
+    tokens, passages = np.minimum(highs + total.silent / (total.counts.sum(), total.size), 1).tolist()
+    return replace(result, interval=(lows[0], tokens), passage_interval=(lows[1], passages))
 
 
 def _above_zero(result: Estimate, model: Model, total: Total) -> Estimate:

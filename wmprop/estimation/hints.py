@@ -30,12 +30,14 @@ class Hints:
     break_odds: np.ndarray
     """How much likelier than on average a passage starts or has just ended here."""
     kinds: np.ndarray
+    in_code: np.ndarray
+    """Whether it stands in a stretch of signs, digits and blanks: code, a formula or a table."""
     table: str | None = None
     """The name of the fitted table that `kinds` index."""
 
     @classmethod
     def none(cls, tokens: int) -> "Hints":
-        return cls(np.ones(tokens, np.float32), np.zeros(tokens, np.int64))
+        return cls(np.ones(tokens, np.float32), np.zeros(tokens, np.int64), np.zeros(tokens, bool))
 
     @classmethod
     def of(cls, shapes: np.ndarray, opens: np.ndarray, ids: np.ndarray, surprisals: np.ndarray | None) -> "Hints":
@@ -45,7 +47,8 @@ class Hints:
         kinds = shapes * FAMILIARITIES + _familiarity(ids)
         if surprisals is not None:
             kinds += SHAPES * FAMILIARITIES * np.searchsorted(constants.PROXY_EDGES, surprisals)
-        return cls(odds.astype(np.float32), kinds, "text" if surprisals is None else "proxy")
+        in_code = _in_code(shapes, constants.CODE_REACH, constants.CODE_SIGNS)
+        return cls(odds.astype(np.float32), kinds, in_code, "text" if surprisals is None else "proxy")
 
 
 def given_kind(grades: np.ndarray, table: str | None) -> np.ndarray:
@@ -126,6 +129,17 @@ def _class_of(character: str) -> int:
     if character.isalpha() or character == "\ufffd":  # which stands for part of a character's bytes
         return LETTER if character.lower() != character.upper() else UNCASED
     return DIGIT if character.isdigit() else STOP if character in STOPS else MARK
+
+
+@njit(cache=True, nogil=True)
+def _in_code(shapes: np.ndarray, reach: int, least_share: float) -> np.ndarray:
+    signs, in_code = np.zeros(len(shapes) + 1, np.int64), np.empty(len(shapes), np.bool_)
+    for token, shape in enumerate(shapes):
+        signs[token + 1] = signs[token] + (shape in (SPACE, LINE_END, MARK, DIGIT))
+    for token in range(len(shapes)):
+        first, last = max(token - reach, 0), min(token + reach + 1, len(shapes))
+        in_code[token] = signs[last] - signs[first] > least_share * (last - first)
+    return in_code
 
 
 def _familiarity(ids: np.ndarray) -> np.ndarray:

@@ -56,6 +56,8 @@ class Total:
         self.duplication, self.passages = Duplication(), PassageSums()
         self.size = self.unjudged = 0.0
         """Characters in all, and those of which nothing can be said."""
+        self.silent = np.zeros(2)
+        """The scored tokens and the characters of code that shows no watermark, in blocks that do."""
         self.signal = self.signal_squares = 0.0
         """Over the blocks, of about how many watermarked tokens each has."""
 
@@ -73,6 +75,7 @@ class Total:
         self.counts += _rebinned(other.counts, other.edges, self.edges)
         self.duplication.merge(other.duplication)
         self.passages.add(other.passages)
+        self.silent += other.silent
         self.size, self.unjudged = self.size + other.size, self.unjudged + other.unjudged
         self.signal, self.signal_squares = self.signal + other.signal, self.signal_squares + other.signal_squares
 
