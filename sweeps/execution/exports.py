@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -41,32 +42,17 @@ def _origin(reference: Stage) -> dict[str, Any]:
 def export_cell(cell: PlannedCell, cache: Cache, stem: Path) -> None:
     """Writes stem.npz for `corpus=file` and, where there is a tokenizer, the texts as stem.jsonl."""
     text, evaluate = cell.corpus, cell.stage
-    texts = [text, *filter(None, [cell.unwatermarked])]
-    pooled = [stage for stage in cell.references if isinstance(stage, Pool)]
     sources = [stage.parents_by_role.get("text", (stage,)) for stage in cell.references]
-    wanted = [stage for one in texts for stage in (*one.parts, *one.written)] + [
-        stage for parts in sources for stage in parts
-    ]
-    wanted += [
-        evaluate,
-        evaluate.pivots,
-        *evaluate.text,
-        *evaluate.originals,
-        *filter(None, [text.tokenizer, evaluate.prompts]),
-    ]
+    wanted = [evaluate, evaluate.pivots, *evaluate.text, *evaluate.originals, *chain(*sources)]
+    wanted += filter(None, [text.tokenizer, evaluate.prompts])
+    for one in filter(None, [text, cell.unwatermarked]):
+        wanted += [*one.parts, *one.written]
     given = Given({stage.key: _required(cache, stage) for stage in wanted})
-    if any("tokens" not in given[stage].arrays for parts in [text.parts, *sources] for stage in parts):
+    if any("tokens" not in given[stage].arrays for stage in chain(text.parts, *sources)):
         raise InputError("this sweep's corpus or reference is pivots, so it has no text to export")
     tokenizer = load_tokenizer(given, text.tokenizer) if text.tokenizer else None
-    # A pool counts only its watermarked positions, and any other reference all of them.
-    references = [
-        Documents(
-            given.documents(parts),
-            given.documents(parts, "watermarked") if pooled and given.truth(parts) is not None else None,
-        )
-        for parts in sources
-    ]
-    plain = cell.unwatermarked and _documents(given, cell.unwatermarked)
+    references = [_reference(given, stage, parts) for stage, parts in zip(cell.references, sources, strict=True)]
+    plain = _documents(given, cell.unwatermarked) if cell.unwatermarked else None
     corpus = _with_truth(given, text, evaluate.originals)
     corpus_file.write(stem.with_suffix(".npz"), CorpusFile(corpus, references, plain, text.vocabulary, tokenizer))
     if tokenizer:
@@ -87,6 +73,12 @@ def _required(cache: Cache, stage: Stage) -> Result:
 
 def _documents(given: Given, text: Text) -> Documents:
     return Documents(given.documents(text.parts), strings=given.strings(text.written) or None)
+
+
+def _reference(given: Given, stage: Stage, parts: tuple[Stage, ...]) -> Documents:
+    """A pool counts only its watermarked positions, and any other reference all of them."""
+    is_partial = isinstance(stage, Pool) and given.truth(parts) is not None
+    return Documents(given.documents(parts), given.documents(parts, "watermarked") if is_partial else None)
 
 
 def _with_truth(given: Given, text: Text, originals: tuple[Stage, ...]) -> Documents:

@@ -18,7 +18,8 @@ def average(results: Results, measure: Measure, groups: pd.Series) -> pd.DataFra
     Only texts that all of a group's estimators answered count. Over documents or trials, `low` and `high` are a 95%
     interval; over cells, they are the least and the greatest value.
     """
-    rows = observe(results, measure)
+    if (rows := observe(results, measure)).empty:
+        return pd.DataFrame(columns=["group", *SERIES, "mean", "low", "high", "count"])
     rows = rows.assign(group=rows.cell.map(groups)).dropna(subset="group")
     rows = rows[rows.groupby("unit").value.transform("size") == rows.groupby("group").estimator.transform("nunique")]
     keys = ["group", *SERIES]

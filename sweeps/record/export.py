@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,7 +52,9 @@ def export(destination: Destination, run_id: str, folder: Path, cache_dir: str |
             with TemporaryDirectory(prefix=".partial", dir=folder) as partial:
                 for number, cell in cells.items():
                     export_cell(cell, cache, Path(partial, f"cell-{number}"))
-                export_references(plan, cache, Path(partial, "references"), say=lambda _: None)
+                export_references(
+                    replace(plan, cells=list(cells.values())), cache, Path(partial, "references"), say=lambda _: None
+                )
                 commands = _commands(folder, plan, cells, Repeater(folders))
                 Path(partial, COMMANDS).write_text(commands, "utf-8", newline="\n")
                 shutil.copy(record / results.FILE, partial)
@@ -77,11 +80,9 @@ def _commands(folder: Path, plan: Plan, cells: dict[int, PlannedCell], repeater:
         estimates = zip(cell.stage.names, cell.stage.estimates, strict=True)
         names = [name for name, stage in estimates if not (isinstance(stage, RunEstimator) and stage.replays)]
         overrides = repeater.overrides(cell.params, names, str(folder / f"cell-{number}.npz"))
+        overrides += ["reference.documents=0"] * (not cell.references)
         setting = wording.setting({axis: cell.params[axis] for axis in plan.axes if axis in cell.params})
-        command = (
-            shlex.join([PROGRAM, *repeater.flags, *overrides, *["reference.documents=0"] * (not cell.references)])
-            if names
-            else "# Its estimators all need the generating model."
-        )
-        lines.append(f"# {' '.join(f'Cell {number}: {setting}'.split())}\n{command}\n")
+        comment = " ".join(f"# Cell {number}. {setting}".split())  # on one line, whatever the user's names hold
+        command = shlex.join([PROGRAM, *repeater.flags, *overrides])
+        lines.append(f"{comment}\n{command if names else '# Its estimators all need the generating model.'}\n")
     return "\n".join(lines)

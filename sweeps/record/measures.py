@@ -41,14 +41,17 @@ def _held(low: pd.Series, truth: pd.Series, high: pd.Series) -> pd.Series:
     return ((low <= truth) & (truth <= high)).astype(float).where(low.notna() & truth.notna())
 
 
+def _declined(cells: pd.DataFrame) -> pd.Series:
+    """Nothing unless some estimator declines some document."""
+    return cells.document_declined.fillna(0 if cells.document_declined.any() else np.nan)
+
+
 ESTIMATE = Measure("estimate", "Estimate")
 ERROR = Measure("abs_error", "Absolute error", is_error=True, may_be_logarithmic=True)
 ERROR_OF_ALL = Measure("", of_cell=lambda cells: cells.abs_error * cells.scored_share)
 COVERAGE = Measure("", of_cell=lambda cells: _held(cells.low, cells.truth, cells.high))
 WIDTH = Measure("", of_cell=lambda cells: cells.high - cells.low)
-DECLINED = Measure(
-    "", of_cell=lambda cells: cells.document_declined.fillna(0).where(lambda own: [own.any()] * len(own))
-)
+DECLINED = Measure("", of_cell=_declined)
 MILLISECONDS = Measure("", of_cell=lambda cells: cells.document_seconds * 1000)
 TRUTH = Measure("truth", "truth", of_text=True)
 MINIMAX = Measure("minimax_bound", "minimax bound", of_text=True)
@@ -141,12 +144,8 @@ def observe(results: Results, measure: Measure) -> pd.DataFrame:
         )
         rows = own.dropna().merge(rows[["cell", "estimator", "lower_bound"]])
     rows = rows[rows.value.notna() & (rows.weight > 0)]
-    # A seed fixes each document's prompt and randomness in all of its cells. A file's documents recur under every seed.
-    seeds = pd.Series(
-        pd.factorize(results.column("seed").mask(results.column("corpus") == "file", ""))[0], results.finished.index
-    )
     count = int(rows.document.max()) + 1 if len(rows) else 1
     return rows.assign(
         unit=rows.cell.map(results.corpora) * count + rows.document,
-        cluster=rows.cell.map(seeds) * count + rows.document,
+        cluster=rows.cell.map(results.seeds) * count + rows.document,
     )

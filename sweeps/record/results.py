@@ -92,6 +92,12 @@ class Results:
         return numbered(self.finished[[axis for axis in self.axes if axis != "estimator"]])
 
     @cached_property
+    def seeds(self) -> pd.Series:
+        """A number for each finished cell. Cells that share one have the same prompt and randomness for a document.
+        A file's documents recur under every seed."""
+        return numbered(self.column("seed").mask(self.column("corpus") == "file", "").to_frame("seed"))
+
+    @cached_property
     def answers(self) -> pd.DataFrame:
         """A row for each corpus and estimator: `cell`, `estimator`, `lower_bound`, and the estimator's metrics beside
         the cell's `truth` and `scored_share`."""

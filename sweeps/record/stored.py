@@ -55,6 +55,9 @@ def overlay(sweeps: Sequence[Stored]) -> tuple[Results, list[str]]:
     # A sweep without some estimator has none of its options, and an older one lacks the later settings.
     varying = [key for key in params if key != "estimator" and frame[key].nunique() > 1]
     axes = _axes(frame, [*(axis for part in parts for axis in part.axes if axis != "estimator"), *varying])
+    # All that sets the sweeps apart is named, but for the options of a group whose member is.
+    constant = [key for key in varying if frame.groupby("run")[key].nunique().max() == 1]
+    axes += [key for key in constant if key not in axes and ("." not in key or key.split(".")[0] not in varying)]
     estimates = frame[[column for column in frame if column.endswith("/estimate")]]
     axes += ["run"] * bool((estimates.groupby(numbered(frame[axes])).nunique() > 1).to_numpy().any())
     firsts = np.cumsum([0, *(len(part.frame) for part in parts)])[:-1]

@@ -100,7 +100,7 @@ def test_plot_redraws_and_overlays_records_without_a_cache(capsys, ready_store):
     common = [*SYNTHETIC, "negatives=4", "estimator=opt"]
     short, _ = record(*common, "length=40,80", "seed=0,1")
     long, _ = record(*common, "length=160", "seed=0,1")
-    other, _ = record(*common, "length=40,80", "method=inverse")
+    other, _ = record(*common, "length=40,80", "method=inverse", "top_k=9")
     shutil.rmtree("wmprop-cache")
 
     def overlaid(*runs):
@@ -108,10 +108,10 @@ def test_plot_redraws_and_overlays_records_without_a_cache(capsys, ready_store):
         return between, [len(curve.points) for curve in arrange(results, None, between).curves]
 
     assert overlaid(short, long) == ([], [3])
-    assert overlaid(short, other) == (["method"], [2, 2])
+    assert overlaid(short, other) == (["method", "top_k"], [2, 2])
     assert overlaid(short, short) == ([], [2])
-    plot_command.main([short, other, "--x", "length", "--figures", "error,roc,passages", "--only", "length=40,80.0"])
-    assert {path.name for path in Path("wmprop-plots").glob("*.png")} == {"error.png", "roc.png"}
+    plot_command.main([short, other, "--x", "length", "--figures", "error,passages", "--only", "length=40,80.0"])
+    assert {path.name for path in Path("wmprop-plots").glob("*.png")} == {"error.png"}
     assert "no numbers for: passages" in capsys.readouterr().out
     for more, message in [
         (["--x", "method"], "here it can be length, seed, truth"),
