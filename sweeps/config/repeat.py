@@ -10,9 +10,9 @@ from sweeps.config.grid import expand
 from sweeps.config.validation import cells_of
 
 # The file holds the text as it was made and edited. These settings decide what becomes of it.
-OF_SCORING = ("method", "keying", "context_width", "public_key", "protocol", "estimator", "per_document", "negatives")
-OF_SCORING += ("judge", "mixing")
-OF_MIXING = ("epsilon", "seed")
+OF_SCORING = ["method", "keying", "context_width", "public_key", "protocol", "estimator", "per_document", "negatives"]
+OF_SCORING += ["judge", "mixing"]
+OF_MIXING = ["epsilon", "seed"]
 
 
 class Repeater:

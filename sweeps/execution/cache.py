@@ -51,8 +51,14 @@ class Cache:
         return result
 
     def store(self, stage: Stage, result: Result) -> None:
-        manifest = {"key": stage.key, "settings": stage.settings, "parents": stage.parent_keys, "notes": result.notes}
-        manifest |= {"model": stage.model and stage.model.name, "code": digest(stage.code.version)}  # for `cache list`
+        manifest = {
+            "key": stage.key,
+            "settings": stage.settings,
+            "parents": stage.parent_keys,
+            "notes": result.notes,
+            "model": stage.model and stage.model.name,  # this and the code are for `cache list`
+            "code": digest(stage.code.version),
+        }
         try:
             self.path(stage).parent.mkdir(parents=True, exist_ok=True)
             archive.write(self.path(stage), result.arrays, manifest)

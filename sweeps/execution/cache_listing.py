@@ -54,7 +54,8 @@ class Listing:
             return None
         own = {_name(name): _value(value) for name, value in flatten(manifest["settings"]) if value is not None}
         own |= {"model": manifest["model"]} if manifest.get("model") else {}
-        inherited, further = {}, {"code": _value(manifest.get("code", "unknown"))}
+        inherited: Facts = {}
+        further = {"code": _value(manifest.get("code", "unknown"))}
         for role, keys in manifest["parents"].items():
             theirs = _joined([parent.main for parent in map(self.description, keys) if parent])
             inherited |= theirs if role in CONTINUED else {}

@@ -45,7 +45,8 @@ class Results:
     @classmethod
     def of(cls, cells: Iterable[tuple[Labels, Result | str]], axes: list[str]) -> Self:
         """Each cell is its params, with the result of its evaluation or the reason for its failure."""
-        rows, params, documents, curves, count = [], {}, [], [], 0
+        params: Labels = {}
+        rows, documents, curves, count = [], [], [], 0
         for cell, (own, outcome) in enumerate(cells):
             params |= own
             if isinstance(outcome, str):

@@ -13,7 +13,7 @@ from sweeps.record import wording
 from sweeps.record.figures.lines import looks_of, panels_of
 from sweeps.record.figures.points import Arrangement, Curve
 from sweeps.record.figures.sheet import Sheet
-from sweeps.record.figures.style import DASHES, DOTTED, GUIDE, Scale, draw_line
+from sweeps.record.figures.style import DASHES, DOTTED, GUIDE, GUIDE_ON_TOP, Scale, draw_line
 from sweeps.record.results import KIND, REPLICATES, Results
 from sweeps.stages.detection import LEVEL
 
@@ -76,7 +76,7 @@ def cdf_pages(results: Results, arrangement: Arrangement) -> Iterator[Figure]:
         for axes, curve in zip(row, page, strict=True):
             for along in "xy":
                 Scale(-0.02, 1.02, ticks=(0, 0.5, 1)).apply(axes, along)
-            axes.plot([0, 1], [0, 1], linestyle=DASHES[1], **GUIDE | {"zorder": 3})
+            axes.plot([0, 1], [0, 1], linestyle=DASHES[1], **GUIDE_ON_TOP)
             for point in (point for point in _spaced(positions[curve.points]) if (point, "") in means):
                 axes.plot(means[point, ""], color=colours[point], linewidth=1.2)
         yield figure

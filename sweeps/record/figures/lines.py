@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sweeps.record.figures.style import (
     DASHES,
     DOTTED,
     GUIDE,
+    GUIDE_ON_TOP,
     Look,
     Scale,
     draw_line,
@@ -147,7 +149,7 @@ class _Painter:
         for name, points in panel.lines.items():
             for number, values in enumerate(numbers.guides.values()):
                 x = positions[points].sort_values()
-                axes.plot(x, values.reindex(x.index), linestyle=DASHES[1 + number], **GUIDE | {"zorder": 2.5})
+                axes.plot(x, values.reindex(x.index), linestyle=DASHES[1 + number], **GUIDE_ON_TOP)
             own = numbers.means[numbers.means.group.isin(points)]
             own = own.assign(x=own.group.map(positions)).sort_values("x", kind="stable")
             series += [(self.looks[estimator, name], rows) for estimator, rows in own.groupby("estimator")]
@@ -155,7 +157,7 @@ class _Painter:
         spacing = min(SPACING, 2 * MOST_SHIFT / max(len(series), 1)) * self._moves(numbers)
         for place, (look, rows) in enumerate(sorted(series, key=lambda one: order.index(one[0]))):
             shift = (place - (len(series) - 1) / 2) * spacing
-            moved = {"transform": offset_copy(axes.transData, axes.figure, shift, units="points")}  # type: ignore[arg-type]
+            moved: dict[str, Any] = {"transform": offset_copy(axes.transData, axes.figure, shift, units="points")}  # type: ignore[arg-type]
             x, y, low, high = (rows[column].to_numpy() for column in ("x", "mean", "low", "high"))
             draw_line(axes, x, y, look, place, len(series), **moved)
             # Markers and bars that stay in place are nested, the largest at the back.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,7 +36,7 @@ class Sheet:
 
     def explain(self, looks: Sequence[Look], with_lines: bool = True) -> None:
         for look in (look for look in looks if look.label):
-            dashes = look.dashes if with_lines else ""
+            dashes: Any = look.dashes if with_lines else ""
             self.legend[look.label] = Line2D(
                 [], [], color=look.colour, marker=look.marker, markersize=4, linestyle=dashes, linewidth=1.2
             )

@@ -32,8 +32,16 @@ OWN_STYLES = list(product(("black", "#56B4E9", "#332288", "#999933"), "*hdp"))
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777", "#999933", "black")
 MARKERS = "oDsv^<>PXh"
 SOLID, DOTTED = "-", (0, (1.2, 1.8))
-DASHES = (SOLID, (0, (5, 2)), (0, (6, 2, 1.2, 2)), (0, (2.5, 1.5)), (0, (9, 3)), (0, (5, 1.5, 1.2, 1.5, 1.2, 1.5)))
+DASHES: tuple[Any, ...] = (
+    SOLID,
+    (0, (5, 2)),
+    (0, (6, 2, 1.2, 2)),
+    (0, (2.5, 1.5)),
+    (0, (9, 3)),
+    (0, (5, 1.5, 1.2, 1.5, 1.2, 1.5)),
+)
 GUIDE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "zorder": 1.5}
+GUIDE_ON_TOP: dict[str, Any] = GUIDE | {"zorder": 2.5}
 STRIPE = 4.0  # points
 LEAST_ERROR = 1e-4
 
@@ -95,6 +103,8 @@ class Scale:
         low, high = (0 if measure.is_error else ends.min()), ends.max()
         if centres.min() >= 0:  # a wide interval must not take the axis where no value can be
             low, high = max(low, 0), high if centres.max() > 1 else min(high, 1)
+        if measure.is_error:  # nor squeeze all the means to the bottom
+            high = min(high, 2 * centres.max())
         if high - low < 1e-9:
             low, high = (low - 0.1, high) if high == 1 else (low, high + 0.1)
         return cls(low - 0.06 * (high - low), high + 0.06 * (high - low))
@@ -103,7 +113,7 @@ class Scale:
     def logarithmic(cls, low: float, high: float, least: float) -> "Scale":
         """If `low` is 0, it is linear up to the power of ten below `least`."""
         powers = range(math.floor(math.log10(low or least)), math.ceil(math.log10(high)) + 1)
-        ticks = [step * 10.0**power for power in powers for step in ((1, 3) if len(powers) < 4 else (1,))]
+        ticks = [step * 10.0**power for power in powers for step in ((1, 3) if high < 200 * (low or least) else (1,))]
         ticks = [tick for tick in ticks if low <= tick <= high]
         return cls(low, high, "log", tuple(ticks)) if low else cls(-ticks[0] / 4, high, "symlog", (0, *ticks))
 
