@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class _Try(NamedTuple):
 
 
 class Assessor:
-    """Assesses documents one by one, and keeps a running total of them all in constant memory."""
+    """Assesses documents, and keeps a running total of them all in constant memory."""
 
     def __init__(self, reference: Reference | None = None, model: Any = None, proxy: Any = None) -> None:
         self.reference, self.model, self.proxy = reference, None, None
@@ -53,22 +54,20 @@ class Assessor:
         Each comes with its weight, by which its p-value is divided, so the weights must not sum to more than 1. Under
         each keying, the likeliest reading comes first. The document counts in the running total, or else in `into`.
         """
-        best: _Try | None = None
         firsts: dict[str, tuple[Evidence, Document | Total]] = {}
-        for scored, weight in candidates:
+
+        def attempt(scored: ScoredText, weight: float) -> _Try:
             document = self._document(scored)
             log_p_value = document.log_p_value - math.log(weight)
             document = self._document(scored, self.proxy) if self.proxy else document
             if (keying := str(scored.pivots.settings)) not in firsts:
                 # A short one is examined only if need be, and a long one at once, so that its arrays can go.
                 firsts[keying] = Evidence.of(document), document if document.is_one_block else document.findings.total
-            if best is None or log_p_value < best.log_p_value:
-                best = _Try(scored, weight, log_p_value, document)
-        assert best is not None
-        result, total = (
-            with_unassessed(self._conclude(best.scored, best.document, best.weight), best.scored),
-            into or self.total,
-        )
+            return _Try(scored, weight, log_p_value, document)
+
+        # A loop's variables would hold a long text's last try in memory while the next is made.
+        best, total = min(starmap(attempt, candidates), key=lambda one: one.log_p_value), into or self.total
+        result = with_unassessed(self._conclude(best.scored, best.document, best.weight), best.scored)
         # The best of several tries is biased, so a total takes each keying's first, unless a watermark was found.
         for keying, (evidence, first) in firsts.items():
             first = best.document if result.found else first
