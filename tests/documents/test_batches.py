@@ -67,7 +67,11 @@ def test_a_text_that_stands_in_many_parts_is_evidence_only_once():
 
 def test_processes_that_are_not_forked_give_the_same(monkeypatch):
     monkeypatch.setattr(batches, "START_METHOD", "spawn")
-    estimator, texts = wmprop.TextEstimator(tokenizer(), key=KEY), [marked(), *[written(None, 700)] * 2]
+    estimator, texts = (
+        wmprop.TextEstimator(tokenizer(), key=KEY),
+        [marked(), *[written(None, 700) + "<|endoftext|>"] * 2],
+    )
+    estimator.tokenizer.encode_special_tokens = True
     assert estimator.estimate_many(texts, workers=2)[1].to_json() == estimator.estimate(texts[1]).to_json()
 
 
@@ -87,6 +91,14 @@ def test_one_worker_answers_each_text_before_it_reads_the_next():
     assert len([next(stream) for _ in range(3)]) + len(list(texts)) == 10
 
 
+@pytest.mark.parametrize(("quota", "most"), [("50000 100000", 1), ("max 100000", batches.MOST_FED)])
+def test_a_container_gets_no_more_workers_than_it_has_time_for(monkeypatch, tmp_path, quota, most):
+    expected = min(len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count(), most)
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(batches, "CPU_QUOTA", tmp_path / "cpu.max")
+    assert batches.cores() == expected
+
+
 def test_a_worker_that_dies_is_an_error_and_no_hang():
     with pytest.raises(OSError, match="worker process has died"):
         list(batches.each(lambda _: os._exit(1), ["a" * 4000] * 2, 2))
@@ -94,7 +106,7 @@ def test_a_worker_that_dies_is_an_error_and_no_hang():
 
 def test_bad_input_is_refused_before_any_work():
     estimator = wmprop.TextEstimator(tokenizer(), key=KEY)
-    other = wmprop.TextEstimator(tokenizer(), key=KEY, method="inverse")
+    other = wmprop.TextEstimator(tokenizer(), key=KEY, context_width=3)
     for call, message in (
         (lambda: estimator.estimate_many([marked(), ""]), "text 1: it is empty"),
         (lambda: estimator.estimate_many(marked()), "several texts"),

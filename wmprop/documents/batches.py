@@ -3,6 +3,7 @@
 Threads would not do: half of the work on a short document holds the interpreter's lock.
 """
 
+import math
 import multiprocessing
 import os
 import signal
@@ -11,7 +12,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
 
 from wmprop.documents.records import MAX_CHARACTERS
@@ -22,7 +25,9 @@ T = TypeVar("T")
 FIRST, BATCH = 2**16, 2**17
 # However short a text is, it takes about as long as so many characters more.
 OVERHEAD = 500
-MOST_WORKERS = 1024
+# The workers that one process can keep busy with reading and writing, and those that may be asked for.
+MOST_FED, MOST_WORKERS = 32, 1024
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 # A forked process starts at once, with all that is loaded. Elsewhere forking is not safe, or does not exist.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
@@ -32,7 +37,11 @@ _work: Callable[[list[str]], Any]
 def cores() -> int:
     if multiprocessing.current_process().daemon:  # as in a `Pool`, whose workers may start no others
         return 1
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # a container sees all its host's cores, but may have the time of a few
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        count = min(count, math.ceil(quota / period))
+    return min(count, MOST_FED)
 
 
 def size_of(text: Any) -> int:

@@ -47,6 +47,14 @@ class TextEstimator:
             check_replayable(self.watermark)
         self.assessor = Assessor(self.reference, model, proxy)
 
+    def __getstate__(self) -> tuple[dict[str, Any], bool]:
+        """A pickled tokenizer forgets this setting."""
+        return vars(self), self.tokenizer.encode_special_tokens
+
+    def __setstate__(self, state: tuple[dict[str, Any], bool]) -> None:
+        vars(self).update(state[0])
+        self.tokenizer.encode_special_tokens = state[1]
+
     @property
     def documents(self) -> int:
         return self.assessor.total.documents

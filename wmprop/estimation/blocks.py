@@ -11,7 +11,7 @@ from wmprop.estimation.hints import Hints
 from wmprop.estimation.model import Model
 from wmprop.estimation.posteriors import ByStrength, Counted, Posterior
 from wmprop.estimation.stats.chain import Observed
-from wmprop.estimation.stats.detection import Outcomes, Tally
+from wmprop.estimation.stats.detection import Outcomes, Tally, either
 from wmprop.watermark.pivots import Pivots
 
 
@@ -29,6 +29,9 @@ class Screening(NamedTuple):
 
     def tally(self) -> Tally:
         return self.outcomes.tally(self.counted)
+
+    def log_p_value(self) -> float:
+        return either(self.tally().log_p_value(), self.log_evidence)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from wmprop.estimation.posteriors import Posterior
 from wmprop.estimation.references import Reference
 from wmprop.estimation.repetition import Repetition
 from wmprop.estimation.results import Estimate
-from wmprop.estimation.stats.detection import Outcomes, either
+from wmprop.estimation.stats.detection import Outcomes
 from wmprop.estimation.totals import Significance, Total, judged
 from wmprop.watermark.pivots import Pivots
 
@@ -140,9 +140,7 @@ class Document:
         closely = self.reference is not None or overall < CLOSER_LOOK
         for core, screening in zip(self._cores, self._screenings, strict=True):
             block = self._block(core)
-            if closely or (
-                not single and either(screening.tally().log_p_value(), screening.log_evidence) < CLOSER_LOOK
-            ):
+            if closely or (not single and screening.log_p_value() < CLOSER_LOOK):
                 by_strength, posterior = block.examine(sizes[core])
                 marked[core], in_passage[core] = posterior.marked, posterior.in_passage
                 examined.append((core, by_strength, posterior.chance, block.hints.in_code[block.core]))
@@ -202,19 +200,13 @@ def _above_zero(result: Estimate, model: Model, total: Total) -> Estimate:
     count = total.counts.sum()
     least = float(constants.SURELY_MARKED * total.passages.least(model).marked / count)
     proportion = max(result.proportion, least, float(1 / count))
-    result = replace(
-        result, proportion=proportion, interval=(max(result.interval[0], least), max(result.interval[1], proportion))
-    )
-    return (
-        result
-        if result.passage_share is None
-        else replace(result, passage_share=max(result.passage_share, 1 / total.size))
-    )
+    interval = max(result.interval[0], least), max(result.interval[1], proportion)
+    share = None if result.passage_share is None else max(result.passage_share, 1 / total.size)
+    return replace(result, proportion=proportion, interval=interval, passage_share=share)
 
 
 def _lower_bound(total: Total) -> Estimate:
     """INI's, which assumes nothing of the text."""
-    edges = total.edges
-    last = int(np.abs(edges[1:-1] - constants.LOW_PIVOTS).argmin()) + 1
+    last = int(np.abs(total.edges[1:-1] - constants.LOW_PIVOTS).argmin()) + 1
     below, above = (part.sum() / total.duplication.factor for part in np.split(total.counts, [last]))
-    return Ini(float(edges[last])).from_counts(below, above)
+    return Ini(float(total.edges[last])).from_counts(below, above)

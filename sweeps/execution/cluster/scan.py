@@ -31,13 +31,13 @@ class Keeper:
     argument or result of an actor's method only passes between two processes, so that is how the key travels.
     """
 
-    def __init__(self, tokenizer: Any, reference: Any) -> None:
-        self._public, self._watermark = (tokenizer, reference), None
+    def __init__(self, *public: Any) -> None:
+        self._public, self._watermark = public, None
 
     def keep(self, watermark: Any) -> None:
         self._watermark = watermark
 
-    def public(self) -> tuple[Any, Any]:
+    def public(self) -> tuple[Any, ...]:
         return self._public
 
     def watermark(self) -> Any:
@@ -59,7 +59,7 @@ def scan(
         context.execution_options.preserve_order, context.use_datasource_v2 = True, False
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         keeper = ray.remote(num_cpus=0, scheduling_strategy=here)(Keeper).remote(
-            estimator.tokenizer, estimator.reference
+            estimator.tokenizer, estimator.tokenizer.encode_special_tokens, estimator.reference
         )
         try:
             ray.get(keeper.keep.remote(estimator.watermark))
@@ -90,14 +90,14 @@ def _quiet() -> Iterator[None]:
 
 
 def _estimate(table: pa.Table, keeper: Any, columns: Columns) -> pa.Table:
-    return pa.table(
-        {"pickled": pa.array([pickle.dumps(estimate_table(_estimator(keeper), table, columns))], pa.large_binary())}
-    )
+    part = pickle.dumps(estimate_table(_estimator(keeper), table, columns))
+    return pa.table({"pickled": pa.array([part], pa.large_binary())})
 
 
 @lru_cache(maxsize=1)
 def _estimator(keeper: Any) -> TextEstimator:
     import ray
 
-    (tokenizer, reference), watermark = ray.get([keeper.public.remote(), keeper.watermark.remote()])
+    (tokenizer, splits, reference), watermark = ray.get([keeper.public.remote(), keeper.watermark.remote()])
+    tokenizer.encode_special_tokens = splits  # which pickling loses
     return TextEstimator(tokenizer, watermark, reference=reference)
