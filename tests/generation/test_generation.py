@@ -174,6 +174,7 @@ def test_synthetic_distributions_follow_the_paper(dominance):
         ({"temperature": "abc"}, "temperature"),
         ({"length": 2000}, "context of 1024"),
         ({"prompts": [[60_000]]}, "only 50257"),
+        ({"prompts": [[{"role": "user", "content": "Hello"}]]}, "chat=True"),
         ({"prompts": []}, "at least one prompt"),
         ({"temprature": 1}, "no option"),
         ({"keying": "paper"}, "can only score"),

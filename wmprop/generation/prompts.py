@@ -35,6 +35,8 @@ def chats_for(given: Any, seed: int, task: str = "all") -> list[Chat]:
 def encode(source: Source, prompts: Any) -> list[np.ndarray]:
     prompts = [prompts] if isinstance(prompts, str) else prompts
     if isinstance(prompts, list | tuple) or getattr(prompts, "dtype", np.dtype(int)) in (object, "str"):
+        if any(isinstance(next(iter(one), None) if isinstance(one, list) else one, dict) for one in prompts):
+            raise InputError("these prompts are messages, which a model answers only with chat=True")
         prompts = [source.encode(prompt) if isinstance(prompt, str) else prompt for prompt in prompts]
     flat, offsets = ragged.flatten_tokens(prompts, "prompts")
     if flat.size and flat.max() >= source.vocabulary:

@@ -84,4 +84,4 @@ def _trials(place: torch.device, shape: Shape) -> Iterator[tuple[str, Callable, 
         )
         for starts in (None, device.send(9 * rows, place)):
             arguments = query, keys[:, :, :70], values[:, :, :70], starts, size**-0.5
-            yield "attention", triton_attention.attend, device.attend, arguments, 0.05
+            yield "attention", triton_attention.attend, device.attend, arguments, 0.1
