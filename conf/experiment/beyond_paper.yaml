@@ -6,7 +6,7 @@ negatives: 0
 seed: 200
 prompts:
   length: 50
-figures: [documents]
+figures: [overview]
 
 cases:
   spans:

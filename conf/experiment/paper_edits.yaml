@@ -6,6 +6,7 @@ defaults:
 documents: 500
 length: 500
 negatives: 0
+figures: [error, estimate, documents]
 x_axis: truth
 epsilon: 1.0
 
