@@ -98,7 +98,7 @@ class Evaluate(Stage):
         if "bounds" in given[self.pivots].arrays:
             texts = list(zip(given.strings([self.pivots]), given.documents([self.pivots], "bounds"), strict=True))
         else:
-            texts = [samples.decoded(tokenizer, tokens) for tokens in given.documents(self.text)[: len(chosen)]]
+            texts = [samples.spelled(tokenizer, tokens) for tokens in given.documents(self.text)[: len(chosen)]]
         prompts: list[Any] = [None] * len(chosen)
         if self.prompts and "text" in given[self.prompts].arrays:
             prompts = given.strings([self.prompts])
@@ -110,10 +110,10 @@ class Evaluate(Stage):
 def _of_documents(truth: Truth, result: Result, negatives: np.ndarray) -> tuple[Metrics, dict[str, np.ndarray]]:
     answers, overlaps = result.arrays["documents"], truth.overlaps(result)
     metrics, curve, hits = truth.of_detection(answers, negatives)
-    columns = [*(answers[name] for name in NUMBERS), overlaps, hits]
-    arrays = {"answers": np.asarray(np.rec.fromarrays(columns, names=JUDGED), [(name, float) for name in JUDGED])}
+    judged = np.empty(len(answers), [(name, float) for name in JUDGED])
+    judged[list(NUMBERS)], judged["passage_iou"], judged["true_positive"] = answers, overlaps, hits
     metrics = truth.of_documents(answers) | truth.of_passages(answers, overlaps) | metrics
-    return metrics, arrays if curve is None else arrays | {"roc": curve}
+    return metrics, {"answers": judged} | ({} if curve is None else {"roc": curve})
 
 
 def _named(estimator: str, metrics: Metrics) -> Metrics:

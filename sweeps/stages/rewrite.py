@@ -64,6 +64,10 @@ class Propose(ShardStage):
     def job(self) -> str:
         return f"propose {self.edit.name}"
 
+    @property
+    def tokens_read(self) -> int:
+        return SHARD_DOCUMENTS * 1500  # roughly, for the progress bar: a document costs as much as writing so many
+
     def run(self, given: Given) -> Result:
         proposals = self.edit.object.propose(given.source, self.strings(given))
         changes = [change for document in proposals for change in document]

@@ -6,18 +6,15 @@ import numpy as np
 
 from sweeps.stages.truth import Truth
 from wmprop.documents.unassessed import runs
+from wmprop.edits.text.decoding import decoded
 
 DOCUMENTS, MOST_TOKENS = 4, 1000
 
 
-def decoded(tokenizer: Any, tokens: np.ndarray) -> tuple[str, np.ndarray]:
+def spelled(tokenizer: Any, tokens: np.ndarray) -> tuple[str, np.ndarray]:
     """The text, and (tokens, 2): where each token starts and ends in it."""
-    from tokenizers.decoders import DecodeStream
-
-    stream = DecodeStream(skip_special_tokens=True)
-    pieces = [stream.step(tokenizer, token) or "" for token in tokens[:MOST_TOKENS].tolist()]
-    edges = np.cumsum([0, *map(len, pieces)])
-    return "".join(pieces), np.column_stack([edges[:-1], edges[1:]])
+    text, edges = decoded(tokenizer, tokens[:MOST_TOKENS])
+    return text, np.column_stack([edges[:-1], edges[1:]])
 
 
 def sample(

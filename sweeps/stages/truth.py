@@ -90,7 +90,8 @@ class Truth:
 
         Without `negatives`, the answers on a matching corpus, the corpus's own unwatermarked documents serve.
         """
-        metrics, curve, hits = {}, None, np.full(len(answers), np.nan)
+        metrics: Metrics = {}
+        curve, hits = None, np.full(len(answers), np.nan)
         if self.positive is None or np.isnan(answers["p_value"]).all():
             return metrics, curve, hits
         own = detection.p_values(answers)

@@ -9,6 +9,7 @@ import numpy as np
 from wmprop.checks import InputError, number
 from wmprop.edits.base import FOREIGN, Edit, count_of
 from wmprop.edits.text import prose
+from wmprop.edits.text.decoding import decoded
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,8 @@ class Splice(Edit):
 
 def _sentence_edges(tokens: np.ndarray, tokenizer: Any) -> np.ndarray:
     """In tokens: the start, each sentence's end, and the end."""
-    from tokenizers.decoders import DecodeStream
-
-    stream = DecodeStream(skip_special_tokens=True)
-    pieces = [stream.step(tokenizer, token) or "" for token in tokens.tolist()]
-    ends = [sentence.end for sentence in prose.sentences("".join(pieces))]
-    return np.union1d([0, len(tokens)], np.searchsorted(np.cumsum([0, *map(len, pieces)]), ends))
+    text, starts = decoded(tokenizer, tokens)
+    return np.union1d([0, len(tokens)], np.searchsorted(starts, [sentence.end for sentence in prose.sentences(text)]))
 
 
 def _in_place_of(old: list[int], tokenizer: Any, filler: Iterator[str]) -> list[int]:
