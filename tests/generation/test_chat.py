@@ -93,7 +93,7 @@ def test_the_model_reads_the_prefix_once_and_nothing_of_a_finished_row(source):
     corpus = wmprop.generate(source, QUESTIONS, chat=True, key=1, length=30)
     hook.remove()
     assert shapes[:2] == [(1, 9), (len(QUESTIONS), max(map(len, corpus.prompts)) - 9)]
-    assert sum(rows for rows, _ in shapes[2:]) == sum(min(len(tokens), 29) for tokens in corpus.tokens)
+    assert sum(shape[0] for shape in shapes[2:]) == sum(min(len(tokens), 29) for tokens in corpus.tokens)
 
 
 def test_each_task_has_hundreds_of_distinct_instructions():

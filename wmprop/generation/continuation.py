@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from wmprop.generation import fast_path
+from wmprop.generation import fast_path, llama_step
 from wmprop.generation.kernels.device import send
 from wmprop.generation.source import Continuation
 
@@ -29,6 +29,7 @@ class CachedContinuation(Continuation):
         self.mask, self.positions = positions >= 0, positions.clamp(min=0)
         self.argument = fast_path.cache_argument(source.model, room)
         self.cache = next(iter(self.argument.values()), None)
+        self.fused = source.fast and source.kernels == "cpu" and source.config.model_type in llama_step.ARCHITECTURES
         if source.fast and len(prompts) > 1 and len(prefix := _shared_prefix(prompts)) >= LEAST_SHARED_TOKENS:
             self._fill_with(prefix)
 
@@ -47,6 +48,9 @@ class CachedContinuation(Continuation):
     def logits(self) -> Any:
         new = slice(self.cached, self.written)
         inputs = {"input_ids": send(self.ids[:, new], self.source.device)}
+        if self.fused and self.cached and self.written == self.cached + 1:
+            tokens, positions = inputs["input_ids"][:, 0], self.positions[:, self.cached]
+            return self.source.for_ops(llama_step.step(self.source.model, self.cache, tokens, positions))
         if self.padded:
             inputs |= {"attention_mask": self.mask[:, : self.written], "position_ids": self.positions[:, new]}
         return self.source.for_ops(

@@ -51,6 +51,12 @@ class PreallocatedLayer(DynamicLayer):
         self.keys, self.values = self.stores[0][..., :end, :], self.stores[1][..., :end, :]
         return self.keys, self.values
 
+    def add_column(self) -> int:
+        """Its index in the `stores`, for the caller to fill."""
+        column = self.keys.shape[-2]
+        self.keys, self.values = (store.narrow(-2, 0, column + 1) for store in self.stores)
+        return column
+
     def shrink(self, rows: int, moves: Tensor) -> None:
         """Keeps the first `rows` rows, after copying the rows moves[1] to the places moves[0]. No other is touched."""
         if not self.is_initialized:  # a layer that reads another's cache
@@ -79,11 +85,10 @@ def _whole_store(filled: Tensor) -> Tensor:
 
 
 def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, starts: Tensor | None, scaling: float) -> Tensor:
-    queries, stores = query[:, :, 0].float().contiguous().numpy(), (as_numpy(_whole_store(one)) for one in (key, value))
+    queries, stores = as_numpy(query[:, :, 0].contiguous()), (as_numpy(_whole_store(one)) for one in (key, value))
     firsts = np.zeros(len(query), np.int64) if starts is None else starts.numpy()
-    return torch.from_numpy(cpu_attention.attend(queries, *stores, firsts, key.shape[2], scaling)[:, None]).to(
-        query.dtype
-    )
+    mixed = cpu_attention.attend(queries, *stores, firsts, key.shape[2], scaling)
+    return torch.from_numpy(mixed[:, None]).view(query.dtype)
 
 
 def _triton_kernel(*arguments: Any) -> Tensor:

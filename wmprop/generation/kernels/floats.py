@@ -23,6 +23,20 @@ def _widen(value):  # type: ignore[no-untyped-def]  # Numba compares the signatu
     return lambda value: value
 
 
+def narrow(value: Any, like: np.ndarray) -> Any:
+    """The reverse of `widen`: a float32 as an element of that array, rounded to the nearest even."""
+    raise NotImplementedError
+
+
+@overload(narrow, strict=False)
+def _narrow(value, like):  # type: ignore[no-untyped-def]
+    def to_bfloat16(value, like):  # type: ignore[no-untyped-def]
+        bits = f32(value).view(np.uint32)
+        return np.uint16(np.uint32(bits + np.uint32(0x7FFF) + (np.uint32(bits >> 16) & np.uint32(1))) >> 16)
+
+    return to_bfloat16 if like.dtype == types.uint16 else lambda value, like: f32(value)
+
+
 @njit(fastmath={"contract"})
 def exp(x: Any) -> Any:
     """exp(x) for x <= 0, to a relative error of 4e-6; exactly 0 below -80."""
