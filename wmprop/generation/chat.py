@@ -44,7 +44,7 @@ def as_chat(given: Any) -> Chat:
 def _turn(message: dict[str, Any]) -> tuple[str, str]:
     role, content = str(message.get("role", message.get("from"))).lower(), message.get("content", message.get("value"))
     parts = content if isinstance(content, list) else [content]
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    texts: list[Any] = [part.get("text") if isinstance(part, dict) else part for part in parts]
     if not all(isinstance(text, str) for text in texts):
         raise InputError("the `content` of a message must be text")
     if SURROGATE.search(text := "".join(texts)):

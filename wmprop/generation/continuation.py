@@ -28,7 +28,7 @@ class CachedContinuation(Continuation):
         positions = send(np.arange(room) - paddings[:, None], source.device)
         self.mask, self.positions = positions >= 0, positions.clamp(min=0)
         self.argument = fast_path.cache_argument(source.model, room)
-        self.cache = next(iter(self.argument.values()), None)
+        self.cache: Any = next(iter(self.argument.values()), None)
         self.fused = source.fast and source.kernels == "cpu" and source.config.model_type in llama_step.ARCHITECTURES
         if source.fast and len(prompts) > 1 and len(prefix := _shared_prefix(prompts)) >= LEAST_SHARED_TOKENS:
             self._fill_with(prefix)

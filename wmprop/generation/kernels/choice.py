@@ -66,6 +66,7 @@ def _trials(place: torch.device, shape: Shape) -> Iterator[tuple[str, Callable, 
     rng, rows, size = np.random.default_rng(0), np.arange(ROWS), shape.vocabulary
     logits = device.send(4 * rng.standard_normal((ROWS, size)), place)
     states, noise = (keyed.private_states(rows, 0, purpose) for purpose in (0, 1))
+    arguments: tuple[Any, ...]
     for name, arguments, tolerance in (
         ("uniforms", (states,), 1e-12),
         ("boost", (states, 2**31, 2.0), 1e-5),
