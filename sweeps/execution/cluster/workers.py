@@ -40,11 +40,12 @@ def _node() -> str:
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """Importing torch and transformers makes a million objects, and no garbage."""
+    """Importing torch and transformers makes a million objects, and no garbage. No later search need visit them."""
     gc.disable()
     try:
         yield
     finally:
+        gc.freeze()
         gc.enable()
 
 
@@ -109,6 +110,7 @@ class Generator:
     def _unload(self) -> None:
         """So that two models are never in memory together. A new actor would take seconds to import torch."""
         self.source, self.failure = None, None
+        gc.unfreeze()
         if self.model and (torch := sys.modules.get("torch")):
             gc.collect()
             torch.cuda.empty_cache()
