@@ -46,4 +46,6 @@ def split(flat: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
 
 def sums(flat: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The sum over each document; 0 for an empty one."""
-    return np.diff(np.concatenate([[0], np.cumsum(flat)])[offsets])
+    filled, totals = np.diff(offsets) > 0, np.zeros(len(offsets) - 1, np.result_type(flat, np.int64))
+    totals[filled] = np.add.reduceat(flat[: offsets[-1]], offsets[:-1][filled], dtype=totals.dtype)
+    return totals
