@@ -74,7 +74,7 @@ def test_none_is_missing_from_the_list():
                 used.add(target.rpartition(".")[2])
     listed = {re.split("[.:]", name)[-1] for name in PRIVATE}
     assert "_linear_pointwise" in used
-    assert used - (defined - listed) - listed <= {"_fields", "_replace", "_asdict"}  # Python's own, and public
+    assert used - (defined - listed) - listed <= {"_fields", "_replace", "_asdict", "_exit"}  # Python's own, and public
 
 
 @pytest.mark.parametrize("package", DISTRIBUTIONS)

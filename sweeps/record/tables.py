@@ -41,8 +41,8 @@ DETECTION = {
     "true positives at 1%": measures.TRUE_POSITIVES,
     "found": measures.FOUND,
     "false alarms": measures.FALSE_ALARMS,
-    "p ≤ 0.01, right or wrong": measures.DETECTED,
 }
+WITHOUT_TRUTH = {"p ≤ 0.01, right or wrong": measures.DETECTED}
 PASSAGES = {
     "error": measures.PASSAGE_ERROR,
     "IoU": measures.PASSAGE_IOU,
@@ -118,12 +118,13 @@ def all_tables(results: Results) -> list[Table]:
         "AUC and true positives at 1% false positives are against the matching unwatermarked corpus. Found and false "
         "alarms are the shares of watermarked and of unwatermarked documents with p ≤ 0.01"
     )
+    unknown = WITHOUT_TRUTH if results.column("truth").isna().any() else {}
     tables = [
         overall(results),
         summary(results),
         paired(results),
         _of_measures("details", f"Means over cells and documents. {SAME_TEXTS}", results, pooled, DETAILS),
-        _of_measures("detection", detection, results, each, DETECTION),
+        _of_measures("detection", detection, results, each, DETECTION | unknown),
         _of_measures("passages", f"The share that lies in watermarked passages. {SAME_TEXTS}", results, each, PASSAGES),
         _of_measures("quality", "The text itself, after its edit", results, each, QUALITY),
     ]

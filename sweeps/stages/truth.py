@@ -65,7 +65,7 @@ class Truth:
     def of_documents(self, answers: np.ndarray) -> Metrics:
         answered = ~np.isnan(answers["estimate"])
         metrics = {} if answered.all() else {"document_declined": 1 - answered.mean()}
-        if self.marks is None and answered.any():
+        if answered.any():
             metrics["document_detected"] = np.mean(answers["p_value"][answered] <= detection.LEVEL)
         # Each document counts by its scored tokens, so that one stuck in a loop, with a handful, cannot dominate.
         numbers = answers["estimate"], answers["low"], answers["high"]

@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import subprocess
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -39,11 +41,21 @@ def test_a_signal_ends_it_cleanly(tmp_path, number):
 
 
 @pytest.mark.parametrize("name", ["raylet", "gcs_server"])
-def test_the_death_of_its_own_ray_is_an_error_and_ends_the_run(tmp_path, name):
+def test_the_death_of_its_own_ray_while_it_waits_is_an_error_and_ends_the_run(tmp_path, name):
+    """A death in the midst of a transfer makes Ray end the driver itself, as docs/cluster.md says."""
     process = start_sweep(tmp_path, *LONG, "seed=range(40)")
     done = wait_for(lambda: stored(tmp_path, "evaluate"))
     (vital,) = (child for child in psutil.Process(process.pid).children() if child.name() == name)
+    workers = [one for one in psutil.Process(process.pid).children(recursive=True) if one.name().startswith("ray::")]
+    for worker in workers:
+        worker.suspend()
+    time.sleep(3)  # in which the driver takes what has arrived
     vital.kill()
+    with suppress(psutil.NoSuchProcess):
+        wait_for(lambda: vital.status() == psutil.STATUS_ZOMBIE)
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.resume()
     assert "Error: this sweep's own Ray has died" in finish(process, 1, timeout=45)
     (parent,), children = runs(tmp_path)
     assert parent.info.status == "FAILED"

@@ -38,7 +38,7 @@ def test_hub_prompts_stream_from_local_files_and_are_held_out(tmp_path):
     options = [*SMALL, "prompts=arxiv", "prompts.dataset=set", "prompts.subset=null"]
     cache = Cache("cache")
     plan(*options, cache=cache)
-    corpus, reference = (result.arrays for result in cache.inputs.values())
+    corpus, reference = (result.arrays for result in cache.inputs.values() if "tokens" in result.arrays)
     assert len({tuple(row) for arrays in (corpus, reference) for row in arrays["tokens"].reshape(3, -1)}) == 6
     with pytest.raises(InputError, match="no column 'body'"):
         plan(*options, "prompts.column=body")

@@ -1,6 +1,5 @@
 """A corpus that is scored as a reader gets it."""
 
-import numpy as np
 import pytest
 import torch
 from helpers import MODEL
@@ -32,13 +31,18 @@ def test_the_answers_are_those_of_the_command(sweep):
         assert [tuple(span) for span in sample["estimates"]["adaptive"]] == one.spans
 
 
+def visible(sample):
+    """The characters of its passages, but for blanks: a run of those is tokenized differently."""
+    return {at for span in sample["passages"] for at in range(*span) if not sample["text"][at].isspace()}
+
+
 def test_the_truth_survives_the_way_through_text(sweep):
     tokens, text = (sweep[2][cell.stage].notes for cell in sweep[:2])
     assert text["metrics"]["truth"] == pytest.approx(tokens["metrics"]["truth"], abs=0.05)
     assert text["metrics"]["passage_truth"] == pytest.approx(0.5, abs=0.1)
     for ours, theirs in zip(text["samples"], tokens["samples"], strict=True):
         assert (ours["text"], ours["prompt"]) == (theirs["text"], theirs["prompt"])
-        assert np.abs(np.subtract(ours["passages"], theirs["passages"])).max() < 15
+        assert len(visible(ours) ^ visible(theirs)) < 15
 
 
 def test_no_parent_of_an_estimate_holds_a_truth(sweep):
