@@ -97,15 +97,15 @@ class Truth:
         own = detection.p_values(answers)
         marked, plain = own[self.positive], detection.p_values(negatives) if len(negatives) else own[~self.positive]
         if len(marked):
-            metrics["found"] = np.mean(marked <= detection.LEVEL)
+            metrics["found"] = float(np.mean(marked <= detection.LEVEL))
         if len(plain):
-            metrics["false_alarms"] = np.mean(plain <= detection.LEVEL)
+            metrics["false_alarms"] = float(np.mean(plain <= detection.LEVEL))
             metrics["unwatermarked_scores"] = len(plain)
         if len(marked) and len(plain):
             metrics["auc"], curve = detection.auc(marked, plain), detection.roc(marked, plain)
             if not np.isnan(limit := detection.thresholds(plain, detection.LEVEL)):
                 hits[self.positive] = marked < limit
-                metrics["true_positives"] = np.mean(marked < limit)
+                metrics["true_positives"] = float(np.mean(marked < limit))
         return metrics, curve, hits
 
 

@@ -53,6 +53,11 @@ def test_every_experiment_finds_the_truth_and_draws_its_report(name):
     assert ("tuned on truth" in Path("tables/summary.tex").read_text("utf-8")) == tuned
 
 
+def test_a_lower_bound_holds_where_the_marks_are_stronger_than_any_model_has_them():
+    (cell,) = metrics("experiment=paper_binary", "length=10000", "corpus.gamma=0.1", "epsilon=0.45")
+    assert cell["adaptive/estimate"] == pytest.approx(cell["truth"] * 0.8 / 0.9, abs=0.02)
+
+
 def test_attacks_has_every_edit():
     assert {cell.params["edit"] for cell in plan("experiment=attacks").cells} == set(plugins.names("edit"))
 

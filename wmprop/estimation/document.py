@@ -199,6 +199,7 @@ def _above_zero(result: Estimate, model: Model, total: Total) -> Estimate:
     assert result.interval
     count = total.counts.sum()
     least = float(constants.SURELY_MARKED * total.passages.least(model).marked / count)
+    least *= result.status != "lower_bound"  # which must hold however strong the marks are
     proportion = max(result.proportion, least, float(1 / count))
     interval = max(result.interval[0], least), max(result.interval[1], proportion)
     share = None if result.passage_share is None else max(result.passage_share, 1 / total.size)
