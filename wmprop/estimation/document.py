@@ -199,7 +199,9 @@ def _above_zero(result: Estimate, model: Model, total: Total) -> Estimate:
     assert result.interval
     count = total.counts.sum()
     least = float(constants.SURELY_MARKED * total.passages.least(model).marked / count)
-    least *= result.status != "lower_bound"  # which must hold however strong the marks are
+    if result.status == "lower_bound":  # it must hold however strong the marks are, so count as INI does
+        low_pivots = model.general.prior @ model.general.overall @ model.likelihood.bin_chances[0]
+        least *= float(1 - low_pivots / model.likelihood.null[0])
     proportion = max(result.proportion, least, float(1 / count))
     interval = max(result.interval[0], least), max(result.interval[1], proportion)
     share = None if result.passage_share is None else max(result.passage_share, 1 / total.size)
