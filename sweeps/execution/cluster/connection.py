@@ -30,6 +30,8 @@ SETTINGS = {
 }
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 VITAL = ("raylet", "gcs_server")
+# On a busy head, Ray's client proxy now and then takes the server that it is just starting for a dead process.
+CLIENT_RACE, JOINS = "ZombieProcess", 3
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,11 @@ def _join(ray: Any, address: str, code: UserCode) -> None:
         if os.listdir(folder):
             environment["working_dir"] = folder
             os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # a submitted job has a working_dir of its own
-        try:
-            ray.init(address, runtime_env=environment, **QUIET)
-        except Exception as error:
-            raise InputError(redact(f"cannot join the Ray cluster at {address}: {error}")) from None
+        for tries_left in reversed(range(JOINS)):
+            try:
+                ray.init(address, runtime_env=environment, **QUIET)
+                return
+            except Exception as error:
+                if not (tries_left and CLIENT_RACE in str(error)):
+                    raise InputError(redact(f"cannot join the Ray cluster at {address}: {error}")) from None
+                ray.shutdown()
