@@ -10,9 +10,10 @@ from sweeps.stages.base import Given, Result, Stage, Text
 from sweeps.stages.planner import Planner
 from sweeps.stages.score import Score
 from sweeps.stages.tokenizer import load_tokenizer
+from wmprop import ragged
 from wmprop.documents.assessment import Assessor
 from wmprop.documents.candidates import Search
-from wmprop.documents.scored import ScoredText
+from wmprop.documents.scored import ScoredText, sizes_of
 from wmprop.watermark.scoring import Watermark
 
 
@@ -49,9 +50,8 @@ def _readings(strings: list[str], tokenizer: Any, watermark: Watermark) -> list[
 
 
 def characters(read: Result) -> np.ndarray:
-    """For how many each token stands. Those between two tokens count with the later one."""
-    bounds = np.split(read.arrays["bounds"], read.arrays["offsets"][1:-1])
-    return np.concatenate([np.diff(np.maximum.accumulate(one[:, 1]), prepend=one[:1, 0]) for one in bounds])
+    """For how many each token stands."""
+    return np.concatenate([sizes_of(one) for one in ragged.split(read.arrays["bounds"], read.arrays["offsets"])])
 
 
 def plan_read(planner: Planner, cell: Cell, text: Text, least_documents: int = 0) -> Read:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wmprop.documents.results import NOT_FOUND, TextEstimate
-from wmprop.documents.scored import ScoredText
+from wmprop.documents.scored import ScoredText, sizes_of
 from wmprop.documents.subtotals import Evidence, RunningTotal, Subtotal
 from wmprop.documents.unassessed import runs, with_unassessed
 from wmprop.estimation import api as estimation
@@ -76,9 +76,7 @@ class Assessor:
         return result, best.scored
 
     def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
-        # Characters between two tokens count with the later one.
-        ends = np.concatenate([scored.offsets[:1, 0], np.maximum.accumulate(scored.offsets[:, 1])])
-        sizes = (ends[1:] - ends[:-1]).astype(np.float32)
+        sizes = sizes_of(scored.offsets).astype(np.float32)
         hints = None if scored.tokenizer is None else partial(self._hints, scored.tokenizer, scored.ids, proxy)
         return Document(scored.pivots, self.reference, hints, sizes)
 

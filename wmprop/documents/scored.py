@@ -21,3 +21,9 @@ class ScoredText:
     ids: np.ndarray | None = None
     watermark: Watermark | None = None
     tokenizer: Any = None
+
+
+def sizes_of(offsets: np.ndarray) -> np.ndarray:
+    """For how many characters each of a document's tokens stands. Those between two count with the later one."""
+    ends = np.concatenate([offsets[:1, 0], np.maximum.accumulate(offsets[:, 1])])
+    return ends[1:] - ends[:-1]
