@@ -25,6 +25,7 @@ from sweeps.execution.plan import Plan, PlannedCell, make_plan, missing
 from sweeps.execution.work import Failure
 from sweeps.record.destination import Destination, refuse_temporary
 from sweeps.record.recorder import Recorder
+from sweeps.record.watcher import watched
 from sweeps.stages.base import Stage
 from wmprop.watermark import secrets
 
@@ -62,10 +63,15 @@ def run_sweep(grid: Grid) -> Ending:
             say(f"{len(cache.damaged)} damaged cache entries will be computed again.")
         if options.dry_run:
             return Ending(plan)
-        with _only_one(cache, plan), Recorder(grid, plan, cache, destination, say) as recorder, ExitStack() as stack:
+        with (
+            _only_one(cache, plan) as lock,
+            Recorder(grid, plan, cache, destination, say) as recorder,
+            ExitStack() as stack,
+        ):
             to_run = missing(plan.to_run, cache)  # another sweep may have done some
             executor = stack.enter_context(_started(to_run, plan, cache, options.cluster)) if to_run else None
             recorder.open(has_work=bool(to_run))  # meanwhile, actors load their models
+            stack.enter_context(watched(destination.uri, recorder.tracker.parent, lock.lock_file))
             signals.check()
             _follow(executor, to_run, plan, cache, recorder)
             if exports:

@@ -193,9 +193,7 @@ class Tracker:
         """Leave no run RUNNING, as far as the store can still be reached."""
         if self.status == "RUNNING":
             with suppress(Exception):
-                running = f"tags.`{PARENT}` = '{self.parent}' and attributes.status = 'RUNNING'"
-                for run in self.client.search_runs([self.experiment], running):
-                    self.client.set_terminated(run.info.run_id, "KILLED")
+                _end_children(self.client, self.experiment, self.parent)
                 self.close(status)
 
     def address_of(self, artifact: str) -> str:
@@ -204,6 +202,22 @@ class Tracker:
     def page(self, artifact: str) -> str:
         # Without the workflow, the UI's menu is that for tracing.
         return f"#/experiments/{self.experiment}/runs/{self.parent}/artifacts/{artifact}?workflowType=machine_learning"
+
+
+def _end_children(client: MlflowClient, experiment: str, parent: str) -> None:
+    for run in client.search_runs([experiment], f"tags.`{PARENT}` = '{parent}' and attributes.status = 'RUNNING'"):
+        client.set_terminated(run.info.run_id, "KILLED")
+
+
+def end_orphaned(destination: Destination, parent: str) -> None:
+    """As `Tracker.abandon`, for a sweep whose driver has died."""
+    if destination.database and not destination.database.exists():
+        return
+    with suppress(Exception):
+        client = MlflowClient(destination.uri)
+        if (run := client.get_run(parent).info).status == "RUNNING":
+            _end_children(client, run.experiment_id, parent)
+            client.set_terminated(parent, "KILLED")
 
 
 def _verdicts(tags: dict[str, str]) -> dict[str, str]:

@@ -42,7 +42,6 @@ def test_a_signal_ends_it_cleanly(tmp_path, number):
 
 @pytest.mark.parametrize("name", ["raylet", "gcs_server"])
 def test_the_death_of_its_own_ray_while_it_waits_is_an_error_and_ends_the_run(tmp_path, name):
-    """A death in the midst of a transfer makes Ray end the driver itself, as docs/cluster.md says."""
     process = start_sweep(tmp_path, *LONG, "seed=range(40)")
     done = wait_for(lambda: stored(tmp_path, "evaluate"))
     (vital,) = (child for child in psutil.Process(process.pid).children() if child.name() == name)
@@ -62,6 +61,24 @@ def test_the_death_of_its_own_ray_while_it_waits_is_an_error_and_ends_the_run(tm
     assert "RUNNING" not in {run.info.status for run in children}
     assert done.items() <= stored(tmp_path).items()
     end_orphans(tmp_path)
+
+
+@pytest.mark.parametrize("victim", ["raylet", "driver"])
+def test_a_sudden_end_of_the_driver_is_explained_and_ends_the_run(tmp_path, victim):
+    process = start_sweep(tmp_path, *LONG, "seed=range(40)")
+    wait_for(lambda: len(stored(tmp_path, "evaluate")) > 5 and runs(tmp_path)[1])
+    if victim == "raylet":
+        (raylet,) = (child for child in psutil.Process(process.pid).children() if child.name() == victim)
+        raylet.suspend()
+        time.sleep(2)  # in which the driver gets stuck in a call to it
+        raylet.kill()
+    else:
+        process.kill()
+    wait_for(lambda: runs(tmp_path)[0][0].info.status in ("FAILED", "KILLED"))
+    assert "RUNNING" not in {run.info.status for run in runs(tmp_path)[1]}
+    wait_for(lambda: process.poll() is not None)
+    end_orphans(tmp_path)
+    assert "own Ray has died" in process.communicate()[0]
 
 
 def test_a_task_that_ray_kills_for_memory_is_given_up(tmp_path):
