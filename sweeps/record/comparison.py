@@ -65,13 +65,17 @@ def _verdict(results: Results, measure: Measure, rows: pd.DataFrame) -> str:
         error = np.average(series[best].value, weights=series[best].weight)
         return f"{best} has a mean error of {error:.3f} on {len(series[best]):,} {texts}, and no other to compare."
     (pair,) = differences(series[second].assign(group=0), series[best], ["group"]).to_dict("records")
-    numbers = (
-        f"a mean error of {pair['other']:.3f} against {pair['own']:.3f} for {second}, on {pair['count']:,} {texts}"
-    )
+    least, other = _told_apart(pair["other"], pair["own"])
+    numbers = f"a mean error of {least} against {other} for {second}, on {pair['count']:,} {texts}"
     if texts == "cells" or np.isnan(pair["low"]):
         return f"the best estimator is {best}: {numbers}."
     lead = f"95% interval of its lead: {pair['low']:.4f} to {pair['high']:.4f}"
     return f"the best estimator is {best}{'' if pair['low'] > 0 else ', though not clearly'}: {numbers} ({lead})."
+
+
+def _told_apart(first: float, second: float) -> tuple[str, str]:
+    digits = next((digits for digits in (3, 4, 5) if round(first, digits) != round(second, digits)), 3)
+    return f"{first:.{digits}f}", f"{second:.{digits}f}"
 
 
 def _ranked(series: dict[str, pd.DataFrame]) -> list[str]:
