@@ -15,7 +15,7 @@ import wmprop
 from wmprop.documents.proxy import Proxy
 from wmprop.generation.prompts import sample_prompts
 from wmprop.generation.requests import Sampling
-from wmprop.generation.surprisal import surprisals
+from wmprop.generation.surprisal import surprisals_of
 
 CHAT_135M, CHAT_360M, CHAT_1700M = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
 BASE_135M, BASE_360M = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M"
@@ -177,7 +177,7 @@ def _write(source: Source, seed: int) -> Iterator[dict[str, Any]]:
     prompts = _chat_prompts(source, seed) if is_chat else sample_prompts(model, DOCUMENTS, 24, seed, "fitting")
     corpus = wmprop.generate(model, prompts, "synthid", key=SEED, length=LENGTH, seed=seed, **vars(sampling))
     for prompt, drawn in zip(prompts, corpus.tokens, strict=True):
-        found = surprisals(model, np.concatenate([prompt, drawn]), len(prompt), sampling)
+        found = surprisals_of(model, [drawn], [prompt], sampling)[0]
         # The end token is never drawn. Where a chat model all but insisted on it, the token that was looks impossible.
         ended = np.flatnonzero(is_chat & (found > (IMPOSSIBLE if sampling == Sampling() else 9)))
         tokens = drawn[: min(ended, default=LENGTH)].tolist()

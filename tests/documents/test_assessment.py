@@ -10,6 +10,7 @@ import wmprop
 from scripts.measures import texts
 from wmprop import hub
 from wmprop.documents.assessment import Assessor
+from wmprop.documents import batches
 from wmprop.documents.proxy import Proxy
 from wmprop.documents.report import wording
 from wmprop.documents.scored import ScoredText
@@ -173,6 +174,19 @@ def test_a_proxy_says_what_is_too_predictable_and_is_never_evidence(answers, wri
     assert {estimator.estimate(text).status for text in answers["gumbel"]} == {"ok"}
     wrong_key = wmprop.TextEstimator(WRITER, key=KEY + 1, proxy=writer)
     assert min(wrong_key.estimate(text).p_value for pair in answers.values() for text in pair) > 0.01
+
+
+def test_a_proxy_that_wants_batches_reads_texts_together_for_the_same_results(answers, monkeypatch):
+    model, written = wmprop.load_model(WRITER, dtype="float32"), ["\u200b", MINUTES, *answers["gumbel"] * 2]
+    single, batched = (wmprop.TextEstimator(WRITER, key=KEY, proxy=model) for _ in range(2))
+    expected, rows, forward = [single.estimate(text) for text in written], [], model.logits_after
+    batched.assessor.proxy.wants_batches = True
+    monkeypatch.setattr(batches, "FIRST", 1)
+    monkeypatch.setattr(model, "logits_after", lambda ids, keep: rows.append(len(ids)) or forward(ids, keep))
+    for found, wanted in zip(batched.estimate_many(written, workers=2), expected, strict=True):
+        assert (found.status, found.spans) == (wanted.status, wanted.spans)
+        assert np.log(found.p_value or 1) == pytest.approx(np.log(wanted.p_value or 1), rel=0.01)
+    assert max(rows) > 1
 
 
 def test_a_proxy_strengthens_the_evidence_of_predictable_text(writer, model):

@@ -81,12 +81,14 @@ class TextEstimator:
         One worker answers each text before it reads the next. Several read ahead.
         """
         count = batches.cores() if workers is None else integer("workers", workers, 1, batches.MOST_WORKERS)
-        count = 1 if self.assessor.model or self.assessor.proxy else count  # a model uses every core by itself
-        texts, size = iter(texts), 0
+        proxy, texts, size = self.assessor.proxy, iter(texts), 0
+        reads_ahead = count > 1
+        if proxy or self.assessor.model:  # a model uses every core by itself
+            count, reads_ahead = 1, reads_ahead and bool(proxy and proxy.wants_batches)
         # The first few are answered at once, and leave everything loaded for the processes that are forked later.
         for text in texts:
             yield _attempt(self.estimate, text)
-            if (size := size + batches.size_of(text)) >= batches.FIRST and count > 1:
+            if (size := size + batches.size_of(text)) >= batches.FIRST and reads_ahead:
                 break
         for results, subtotal in batches.each(self.estimate_part, texts, count):
             self.merge(subtotal)
@@ -98,9 +100,13 @@ class TextEstimator:
         subtotal = Subtotal()
         for batch, _ in batches.cut(texts):
             # One step for all the texts, then the next, is quicker: its code and tables stay in the cache.
-            for step in (self._search, self._candidates, partial(self._conclude, into=subtotal)):
+            for step in (self._search, self._candidates):
                 batch = [_attempt(step, item) for item in batch]
-            results += batch
+            if self.assessor.proxy:
+                tries = (one for item in batch if isinstance(item, list) for one, _ in item)
+                single_blocks = (one.ids for one in tries if len(one.pivots.blocks) == 2)
+                self.assessor.proxy.read(self.tokenizer, single_blocks)
+            results += [_attempt(partial(self._conclude, into=subtotal), item) for item in batch]
         return results, subtotal
 
     def merge(self, subtotal: Subtotal) -> None:

@@ -29,8 +29,3 @@ def surprisals_of(
 
     log_odds = reading.measure(rivals, np.array(-np.inf, np.float32), reading.tokens < source.vocabulary, OVERLAP)
     return [np.logaddexp(0, -np.where(np.isnan(one), np.inf, one)) for one in log_odds]  # NaN: it had no rival left
-
-
-def surprisals(source: Any, tokens: np.ndarray, first: int = 1, sampling: Sampling | None = None) -> np.ndarray:
-    """Of `tokens[first:]`, each after those before it."""
-    return surprisals_of(source, [tokens[first:]], [tokens[:first]], sampling)[0]
