@@ -9,8 +9,8 @@ import pytest
 import wmprop
 from scripts.measures import texts
 from wmprop import hub
-from wmprop.documents.assessment import Assessor
 from wmprop.documents import batches
+from wmprop.documents.assessment import Assessor
 from wmprop.documents.proxy import Proxy
 from wmprop.documents.report import wording
 from wmprop.documents.scored import ScoredText

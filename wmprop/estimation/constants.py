@@ -82,6 +82,15 @@ def _layouts(
     )
 
 
+def reworded(has_reference: bool) -> tuple[Layout, ...]:
+    """Further layouts of real text: one passage, in which whole sentences have lost their marks to a paraphrase.
+
+    Without a reference they need less weight, because a weak watermark on all of the text explains much the same. †
+    """
+    weight = 3 if has_reference else 1
+    return Layout(0.01 * weight, 0.55, 0.07), Layout(0.003 * weight, 0.25, 0.05)
+
+
 # The lengths and retentions of the passages that are sought in every text.
 SCREENED = ((250, 1), (40, 1), (250, 0.7))
 # The prior chance that a document has no watermark.
@@ -98,12 +107,22 @@ class Origin(NamedTuple):
     """The chance that a whole corpus's passages have kept all their marks."""
     base: float
     """The chance that a base model wrote it."""
+    passage_tail: float
+    """As TAIL, for passages. Bare pivots need a smaller one: a pasted sentence passes there for a fine mixture."""
 
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: base models' mixtures. †
-TEXT = Origin(_layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9), intact=0.4, base=0)
+TEXT = Origin(
+    _layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9),
+    intact=0.4,
+    base=0,
+    passage_tail=0.03,
+)
 BARE = Origin(
-    _layouts(whole=0.05, mixed=0.34, edited=0.24, passages=0.37, intact=0.92, steps=19), intact=0.15, base=0.7
+    _layouts(whole=0.05, mixed=0.34, edited=0.24, passages=0.37, intact=0.92, steps=19),
+    intact=0.15,
+    base=0.7,
+    passage_tail=0.01,
 )
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
@@ -161,9 +180,8 @@ PATHS, PATHS_PER_HYPOTHESIS = 192, 3
 # Real text is less regular than any chain, so both intervals are widened by this many tokens.
 SLACK_TOKENS = 2
 # The paths that an interval leaves out on each side, and the factor that then stretches it. The proportion hangs on the
-# text's predictability. Passages do not, and with the slack their intervals held 95% to 99% of our own hybrids. †
+# text's predictability. Passages do not, and their intervals are not stretched. †
 TAIL, CAUTION = 0.025, 1.2
-PASSAGE_TAIL, PASSAGE_CAUTION = 0.03, 1.0
 # A token lies in code if more than this share of those within so many tokens of it are signs, digits or blanks. A model
 # can write whole blocks of code without one choice, so beside a watermark the upper bounds count them in. †
 CODE_SIGNS, CODE_REACH = 0.36, 24

@@ -42,7 +42,7 @@ class Findings:
         scored = total.counts.sum()
         proportion, interval = posterior.summary(posterior.amounts.marked / scored, scored)
         share, (low, high) = posterior.summary(
-            posterior.amounts.size / total.size, len(self.marked), constants.PASSAGE_TAIL, constants.PASSAGE_CAUTION
+            posterior.amounts.size / total.size, len(self.marked), model.origin.passage_tail, caution=1
         )
         high = min(high + total.unjudged / total.size, 1.0)
         result = Estimate(proportion, interval, passage_share=share, passage_interval=(low, high))

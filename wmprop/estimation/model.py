@@ -127,7 +127,8 @@ class Model:
 
     @cached_property
     def full(self) -> Prior:
-        return Prior.of(self._variants, self.origin.layouts)
+        reworded = constants.reworded(self.reference is not None) if self.table else ()
+        return Prior.of(self._variants, self.origin.layouts + reworded)
 
     @cached_property
     def of_reference(self) -> np.ndarray:
