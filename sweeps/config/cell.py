@@ -14,7 +14,7 @@ from wmprop.estimation.estimators.base import Estimator
 from wmprop.generation.requests import Sampling
 from wmprop.generation.synthetic import Synthetic
 
-MAX_CELL_TOKENS = 10_000_000
+MAX_CELL_TOKENS, MAX_CELL_DOCUMENTS = 10_000_000, 500_000
 MAX_NEGATIVES = 100_000
 DEFAULT_PUBLIC_KEY = 42
 
@@ -93,7 +93,7 @@ Temperature = Annotated[Number, Field(ge=0.001, le=1000)]
 class ReferenceSettings(Settings):
     """A None stands for the corpus's own value."""
 
-    documents: Annotated[Whole, Field(ge=0)] | None = None
+    documents: Annotated[Whole, Field(ge=0, le=MAX_CELL_DOCUMENTS)] | None = None
     temperature: Annotated[list[Temperature | None], BeforeValidator(as_list), Field(min_length=1)] = [None]
     model: Annotated[list[ModelSettings | None], BeforeValidator(as_list), Field(min_length=1)] = [None]
 
@@ -115,7 +115,7 @@ class CellSettings(Settings):
     epsilon: Share = 0.5
     edit: Config = {"name": "none"}
     edit_rate: Share = 0.05
-    documents: Count = 32
+    documents: Annotated[Count, Field(le=MAX_CELL_DOCUMENTS)] = 32
     length: Count = 128
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     protocol: Literal["held_out", "paper"] = "held_out"

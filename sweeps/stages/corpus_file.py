@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from sweeps.config.cell import MAX_CELL_TOKENS, FileCorpus
+from sweeps.config.cell import MAX_CELL_DOCUMENTS, MAX_CELL_TOKENS, FileCorpus
 from wmprop import archive, ragged
 from wmprop.checks import InputError, integer
 from wmprop.watermark.pivots import Pivots
@@ -168,8 +168,13 @@ def _split(content: Content, name: str, divided_by: str) -> list[np.ndarray]:
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"{name} must be one document or a matrix of them, and not empty")
     if array.ndim == 2 or divided_by not in content:
-        return list(np.atleast_2d(array))
-    return ragged.split(array, _read_offsets(content, divided_by, len(array), f"the length of {name}"))
+        array = np.atleast_2d(array)
+        offsets = np.arange(0, array.size + 1, array.shape[1])
+    else:
+        offsets = _read_offsets(content, divided_by, len(array), f"the length of {name}")
+    if len(offsets) - 1 > MAX_CELL_DOCUMENTS:
+        raise InputError(f"{name} has {len(offsets) - 1:,} documents, past the limit of {MAX_CELL_DOCUMENTS:,}")
+    return ragged.split(array.ravel(), offsets)
 
 
 def _read_offsets(content: Content, name: str, end: int, meaning: str) -> np.ndarray:

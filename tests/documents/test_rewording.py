@@ -6,12 +6,12 @@ from essays import GPT2, KEY, marked, tokenizer, written
 import wmprop
 
 
-def test_the_upper_bound_counts_in_a_sentence_without_marks_but_not_a_page():
+def test_the_upper_bound_counts_in_a_few_sentences_without_marks_but_not_a_page():
     watermark = wmprop.Watermark.create(key=KEY)
     reference = watermark.score([tokenizer().encode(marked(seed=seed)).ids for seed in range(10, 14)])
     estimator, highs = wmprop.TextEstimator(GPT2, watermark, reference=reference), {}
-    for words in (25, 300):
+    for words in (55, 300):
         texts = (f"{marked(60, seed)} {written(None, words, seed + 20)} {marked(60, seed + 5)}" for seed in range(5))
         highs[words] = np.median([estimator.estimate(text).passage_interval[1] for text in texts])
-    assert highs[25] > 0.99
+    assert highs[55] > 0.99
     assert highs[300] < 0.5

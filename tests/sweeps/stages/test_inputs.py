@@ -88,6 +88,7 @@ def test_wholly_watermarked_tokens_get_a_truth_and_hold_out_their_reference():
         ({"tokens": [1, -2, 3]}, "token ids"),
         ({"pivots": [0.5, 1.5]}, "outside"),
         ({"tokens": np.broadcast_to(np.uint8(0), MAX_CELL_TOKENS + 1)}, f"limited to {MAX_CELL_TOKENS:,}"),
+        ({"tokens": np.zeros((500_001, 1), np.uint8)}, "500,001 documents, past the limit"),
     ],
 )
 def test_a_bad_corpus_is_named(arrays, message):
