@@ -9,7 +9,7 @@ prompts:
   task: essay
 temperature: 0.7
 epsilon: 1
-documents: 32
+documents: 16
 length: 200
 scoring: text
 negatives: 500
