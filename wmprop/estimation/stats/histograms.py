@@ -21,32 +21,32 @@ def edges_for(levels: tuple[float, ...] | None) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _assign(values: np.ndarray, scored: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    last = len(edges) - 2
-    guesses, guess = np.empty(LOOKUP + 1, np.int32), 0
+    """Indices are unsigned, here and below: allowing for negative ones took half the time."""
+    tops, guesses, guess = np.append(edges[1:-1], np.inf), np.empty(LOOKUP + 1, np.uint32), 0
     for cell in range(LOOKUP + 1):
-        while guess < last and cell / LOOKUP > edges[guess + 1]:
+        while cell / LOOKUP > tops[guess]:
             guess += 1
         guesses[cell] = guess
-    bins, totals = np.full(len(values), -1, np.int32), np.zeros(last + 1, np.int64)
-    for position, value in enumerate(values):
+    bins, totals = np.empty(len(values), np.int32), np.zeros(len(tops), np.int64)
+    for position in range(len(values)):
+        bins[position] = -1
         if scored[position]:
-            found = guesses[int(value * LOOKUP)]
-            while found < last and value > edges[found + 1]:
-                found += 1
+            found = np.uint64(guesses[np.uint32(values[position] * LOOKUP)])
+            while values[position] > tops[found]:
+                found += np.uint64(1)
             bins[position] = found
             totals[found] += 1
     return bins, totals
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _block_sums(bins: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sums, sizes = np.zeros(len(blocks) - 1), np.zeros(len(blocks) - 1)
+    sums, sizes, shifted = np.zeros(len(blocks) - 1), np.zeros(len(blocks) - 1), np.append(0.0, weights)
     for block in range(len(blocks) - 1):
-        total, size = 0.0, 0
-        for found in bins[blocks[block] : blocks[block + 1]]:
-            if found >= 0:
-                total += weights[found]
-                size += 1
+        own, total, size = bins[blocks[block] : blocks[block + 1]], 0.0, 0
+        for position in range(len(own)):
+            total += shifted[np.uint32(own[position] + 1)]
+            size += own[position] >= 0
         sums[block], sizes[block] = total, size
     return sums, sizes
 
