@@ -17,11 +17,10 @@ REMEMBERED_BLOCKS = 1024
 
 class Proxy:
     def __init__(self, model: Any) -> None:
-        self.source: Any = load_model(model)
-        if getattr(self.source, "tokenizer", None) is None:
+        source: Any = load_model(model)
+        if getattr(source, "tokenizer", None) is None:
             raise InputError("the proxy must be a causal language model with a tokenizer")
-        self.wants_batches = self.source.device.type != "cpu"
-        """One text keeps a CPU busy, but not a GPU."""
+        self.source, self.wants_batches = source, source.device.type != "cpu"  # one text keeps a CPU busy, but no GPU
         self._remembered: Any = LRUCache(REMEMBERED_BLOCKS)
 
     def surprisals(self, tokenizer: Any, ids: np.ndarray) -> np.ndarray:
