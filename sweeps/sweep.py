@@ -65,13 +65,14 @@ def run_sweep(grid: Grid) -> Ending:
             return Ending(plan)
         with (
             _only_one(cache, plan) as lock,
+            ExitStack() as last,  # the watcher outlasts Ray's shutdown, in which the driver can still die
             Recorder(grid, plan, cache, destination, say) as recorder,
             ExitStack() as stack,
         ):
             to_run = missing(plan.to_run, cache)  # another sweep may have done some
             executor = stack.enter_context(_started(to_run, plan, cache, options.cluster)) if to_run else None
             recorder.open(has_work=bool(to_run))  # meanwhile, actors load their models
-            stack.enter_context(watched(destination.uri, recorder.tracker.parent, lock.lock_file))
+            last.enter_context(watched(destination.uri, recorder.tracker.parent, lock.lock_file))
             signals.check()
             _follow(executor, to_run, plan, cache, recorder)
             if exports:
