@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from sweeps.execution.cluster.executor import Executor
 
 # Rough costs, in a language model's tokens, that make the time left meaningful.
-STAGE_COST, RECORD_COST = 8, 60
+STAGE_COST, DOCUMENT_COST, RECORD_COST = 8, 3, 60
 RECORDING_SECONDS = 0.1  # at a stretch, before workers get their next stages
 
 
@@ -105,13 +105,24 @@ def _only_one(cache: Cache, plan: Plan) -> FileLock:
     return lock
 
 
-def _cost(stage: Stage) -> int:
-    return STAGE_COST + int((stage.tokens_written + stage.tokens_read) * (stage.model.token_cost if stage.model else 0))
+def _costs(stages: list[Stage], plan: Plan) -> dict[str, int]:
+    """By key."""
+    documents = {
+        estimate.key: int(cell.params.get("documents", 0))
+        for cell in plan.cells
+        for estimate in (*cell.stage.estimates, *cell.stage.negatives)
+        if cell.stage.per_document
+    }
+    costs = {stage.key: STAGE_COST + DOCUMENT_COST * documents.get(stage.key, 0) for stage in stages}
+    for stage in stages:
+        if stage.model:
+            costs[stage.key] += int((stage.tokens_written + stage.tokens_read) * stage.model.token_cost)
+    return costs
 
 
-def _progress_bar(stages: list[Stage], cells: int, hidden: bool) -> tqdm:
+def _progress_bar(total: int, hidden: bool) -> tqdm:
     return tqdm(
-        total=sum(map(_cost, stages)) + RECORD_COST * cells,
+        total=total,
         bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone, {remaining} left",
         mininterval=0.2 if sys.stderr.isatty() else 15,
         smoothing=0.02,
@@ -127,12 +138,14 @@ def _follow(executor: "Executor | None", to_run: list[Stage], plan: Plan, cache:
         waiting[cell.stage.key].append(cell)
     backlog: deque[tuple[PlannedCell, Failure | None]] = deque()
     backlog.extend((cell, None) for cell in plan.cells if cell.stage.key not in pending)
-    with _progress_bar(to_run, len(plan.cells), hidden=not to_run and recorder.has_all_cells) as bar:
+    costs = _costs(to_run, plan)
+    total = sum(costs.values()) + RECORD_COST * len(plan.cells)
+    with _progress_bar(total, hidden=not to_run and recorder.has_all_cells) as bar:
         while (executor and not executor.ended) or backlog:
             signals.check()
             for stage, failure in executor.poll(0 if backlog else 0.5) if executor and not executor.ended else []:
                 backlog.extend((cell, failure) for cell in waiting[stage.key])
-                bar.update(_cost(stage))
+                bar.update(costs[stage.key])
             deadline = time.monotonic() + RECORDING_SECONDS
             while backlog and time.monotonic() < deadline:
                 cell, failure = backlog.popleft()
