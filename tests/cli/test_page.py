@@ -73,7 +73,7 @@ def test_passages_are_highlighted_on_paper_without_background_graphics(show):
         (sheet.render(rev_byteorder=True).to_numpy()[..., :3] == (255, 223, 158)).all(-1) for sheet in sheets
     ]
     assert sum(pixels.sum() for pixels in highlighted) > 50_000
-    assert "lies in watermarked passages" in sheets[0].get_textpage().get_text_range()
+    assert "lies in watermarked passages" in " ".join(sheets[0].get_textpage().get_text_range().split())
 
 
 def test_each_paragraph_keeps_its_own_direction(show):

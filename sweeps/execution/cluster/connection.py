@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -30,8 +31,8 @@ SETTINGS = {
 }
 QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 VITAL = ("raylet", "gcs_server")
-# On a busy head, Ray's client proxy now and then takes the server that it is just starting for a dead process.
-CLIENT_RACE, JOINS = "ZombieProcess", 3
+# On a busy head, the server that Ray's client proxy starts for a client now and then dies at once. It says so two ways.
+LOST_SERVER, JOINS = re.compile("ZombieProcess|Starting Ray client server failed"), 3
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,6 @@ def _join(ray: Any, address: str, code: UserCode) -> None:
                 ray.init(address, runtime_env=environment, **QUIET)
                 return
             except Exception as error:
-                if not (tries_left and CLIENT_RACE in str(error)):
+                if not (tries_left and LOST_SERVER.search(str(error))):
                     raise InputError(redact(f"cannot join the Ray cluster at {address}: {error}")) from None
                 ray.shutdown()
