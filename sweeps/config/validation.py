@@ -1,7 +1,7 @@
 """Turns each point of a grid into a cell, or refuses it with the cause."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 from sweeps.config import own_code
@@ -32,15 +32,15 @@ from wmprop.watermark.scoring import Watermark
 T = TypeVar("T")
 
 
-def cells_of(grid: Grid, secret_key: int | None) -> list[Cell]:
+def cells_of(grid: Grid, secret_key: int | None) -> Iterator[Cell]:
     """Points that differ in nothing that matters give one cell."""
     if grid.needs_secret and secret_key is None:
         raise InputError("this sweep ran with a secret key; give it in WMPROP_KEY or key_file")
-    validator = _Validator(grid, secret_key)
-    cells: dict[str, Cell] = {}
+    validator, seen = _Validator(grid, secret_key), set()
     for cell in map(validator.cell, grid.points):
-        cells.setdefault(str(cell.params), cell)
-    return list(cells.values())
+        if (name := str(cell.params)) not in seen:
+            seen.add(name)
+            yield cell
 
 
 class _Validator:

@@ -12,7 +12,7 @@ from sweeps.execution.cache import Cache
 from sweeps.stages.base import Stage
 from sweeps.stages.pipeline import Pipeline, plan_cell
 from sweeps.stages.planner import Planner
-from sweeps.stages.sizes import check_size
+from sweeps.stages.sizes import admit
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +58,8 @@ def _depths(stages: list[Stage]) -> dict[str, int]:
 
 
 def make_plan(grid: Grid, cache: Cache, secret_key: int | None) -> Plan:
-    planner, cells = Planner(cells_of(grid, secret_key)), []
-    check_size(planner)
+    planner, cells = Planner(), []
+    admit(planner, cells_of(grid, secret_key))
     for cell in planner.cells:
         identity = digest([cell.params, cell.keyed.key_id])
         cells.append(PlannedCell(**vars(plan_cell(planner, cell)), id=identity, params=cell.params))

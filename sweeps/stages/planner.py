@@ -1,6 +1,6 @@
 """Gathers the stages of all cells into one graph, in which work that cells share stands once."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from sweeps.code.index import CodeIndex
@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 
 class Planner:
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        self.cells = cells
+    def __init__(self) -> None:
+        self.cells: list[Cell] = []
         self.index = CodeIndex()
         self.stages: dict[str, Stage] = {}
         self.inputs: dict[str, Result] = {}

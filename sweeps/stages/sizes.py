@@ -1,5 +1,7 @@
 """Refuses a grid whose plan would not fit in memory, before any of it is made."""
 
+from collections.abc import Iterable
+
 from sweeps.config.cell import Cell, GeneratedCorpus
 from sweeps.stages.planner import Planner
 from wmprop.checks import InputError
@@ -8,21 +10,24 @@ from wmprop.checks import InputError
 MAX_SHARDS, MAX_USES = 500_000, 5_000_000
 
 
-def check_size(planner: Planner) -> None:
-    shards: dict[tuple[object, ...], int] = {}
-    uses = 0
-    for cell in planner.cells:
+def admit(planner: Planner, cells: Iterable[Cell]) -> None:
+    """Gives them to the planner. It stops at the first that passes a limit, so that a refusal is quick."""
+    corpora: set[tuple[object, ...]] = set()
+    shards = uses = 0
+    for cell in cells:
+        planner.cells.append(cell)
         if isinstance(cell.corpus, GeneratedCorpus):
             size = planner.model(cell.model).shard_documents
-            own = {name: -(-documents // size) for name, documents in _corpora(cell).items()}
-            shards |= own
-            uses += sum(own.values())
-    for count, most, what in ((sum(shards.values()), MAX_SHARDS, "has"), (uses, MAX_USES, "has cells that read")):
-        if count > most:
-            raise InputError(
-                f"the grid {what} {count:,} shards of documents, past the limit of {most:,}; "
-                "split it into several sweeps, or lower documents"
-            )
+            for name, documents in _corpora(cell).items():
+                own = -(-documents // size)
+                shards, uses = shards + own * (name not in corpora), uses + own
+                corpora.add(name)
+        for count, most, what in ((shards, MAX_SHARDS, "has"), (uses, MAX_USES, "has cells that read")):
+            if count > most:
+                raise InputError(
+                    f"the grid {what} more than {most:,} shards of documents, which is the limit; "
+                    "split it into several sweeps, or lower documents"
+                )
 
 
 def _corpora(cell: Cell) -> dict[tuple[object, ...], int]:

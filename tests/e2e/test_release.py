@@ -127,7 +127,7 @@ def test_its_sweep_commands_give_the_same_cells(release, tmp_path, monkeypatch):
     for line, expected in zip(lines, json.loads(theirs), strict=True):
         words = [word.replace("=quickstart", "=old") for word in line]
         words += [] if any(word.startswith("experiment=") for word in words) else ["experiment=old"]
-        cells = cells_of(expand(replace(read_command_line("sweep.py", words), config_dir="FOLDER")), None)
+        cells = list(cells_of(expand(replace(read_command_line("sweep.py", words), config_dir="FOLDER")), None))
         assert [without(cell.params, *NEW_PARAMS) for cell in cells] == expected, line
 
 

@@ -45,7 +45,7 @@ from wmprop import InputError, plugins
         ("model=synthetic documents=1000000 length=5 prompts.length=2", "documents should be less"),
         ("model=synthetic prompts.length=1000000000", "prompts.length should be less"),
         ("model=synthetic prompts.length=100000 documents=1000", "with sampled prompts' length, is limited to"),
-        ("seed=range(400) documents=16000 length=500", "600,000 shards of documents, past the limit"),
+        ("seed=range(400) documents=16000 length=500", "more than 500,000 shards of documents"),
     ],
 )
 def test_a_bad_cell_is_refused_with_its_cause(overrides, message):
