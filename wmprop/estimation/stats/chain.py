@@ -30,7 +30,8 @@ RENEWAL = RETENTION + 1  # the chance that this is drawn anew: 1 where marks are
 # The kernels work on further rows of the same array.
 NOW = RENEWAL + 1  # REGIMES rows for each state: its chance, given the text so far
 NOW_OUTSIDE, NOW_MARKED, NOW_LOST, TOTAL = range(NOW, NOW + (STATES + 1) * REGIMES, REGIMES)
-ROWS = TOTAL + 1
+SEEN = TOTAL + 1  # REGIMES rows, which hold a token's ratios lane after lane
+ROWS = SEEN + REGIMES
 SUREST_EDGE = f32(0.5)
 
 kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
@@ -75,15 +76,14 @@ def _workspace(group: np.ndarray) -> np.ndarray:
 @kernel
 def _see(work: np.ndarray, ratios: np.ndarray, token: int, candidates: np.ndarray) -> None:
     """Weighs the marked state by one token's likelihood ratios."""
-    for candidate in candidates:  # a group has few, so this is quicker than each lane looking its own up
-        own = ratios[token, candidate]
-        first, second, third, fourth, wanted = own[0], own[1], own[2], own[3], f32(candidate)
-        for lane in range(LANES):
-            is_own = work[at(CANDIDATE, lane)] == wanted
-            work[at(NOW_MARKED, lane)] *= first if is_own else f32(1)
-            work[at(NOW_MARKED + 1, lane)] *= second if is_own else f32(1)
-            work[at(NOW_MARKED + 2, lane)] *= third if is_own else f32(1)
-            work[at(NOW_MARKED + 3, lane)] *= fourth if is_own else f32(1)
+    # Two loops are quicker than one: the first copies a lane's ratios as one piece, and the second takes vectors.
+    for lane in range(LANES):
+        own = ratios[token, candidates[lane]]
+        first, second, third, fourth, place = own[0], own[1], own[2], own[3], at(SEEN, lane * REGIMES)
+        work[place], work[place + 1], work[place + 2], work[place + 3] = first, second, third, fourth
+    for lane in range(LANES):
+        for regime in range(REGIMES):
+            work[at(NOW_MARKED + regime, lane)] *= work[at(SEEN, lane * REGIMES + regime)]
 
 
 @kernel
@@ -121,16 +121,13 @@ def _filter(text: Observed, group: np.ndarray, history: np.ndarray) -> np.ndarra
     The last token comes first there: the compiler uses no vector registers in a loop that walks down an array.
     """
     work, product, logs, last = _workspace(group), np.ones(LANES), np.zeros(LANES), len(text.ratios) - 1
-    candidates, present = np.empty(LANES, np.int64), 0
     for lane in range(LANES):
         inside, retention = group[INSIDE, lane], group[RETENTION, lane]
         for regime in range(REGIMES):
             work[at(NOW_OUTSIDE + regime, lane)] = group[SHARES + regime, lane] * (1 - inside)
             work[at(NOW_MARKED + regime, lane)] = group[SHARES + regime, lane] * inside * retention
             work[at(NOW_LOST + regime, lane)] = group[SHARES + regime, lane] * inside * (1 - retention)
-        if int(group[CANDIDATE, lane]) not in candidates[:present]:
-            candidates[present], present = group[CANDIDATE, lane], present + 1
-    ratios, candidates = text.ratios, candidates[:present]
+    ratios, candidates = text.ratios, group[CANDIDATE].astype(np.uint32)
     for token in range(last + 1):
         _see(work, ratios, token, candidates)
         if len(history):
