@@ -4,8 +4,10 @@ import json
 
 import numpy as np
 import pytest
+from essays import GPT2, KEY, PLAIN, marked, tokenizer
 from helpers import synthetic
 
+import wmprop
 from wmprop import InputError
 from wmprop.documents.scores import ScoreEstimator
 
@@ -90,3 +92,23 @@ def test_tokens_without_a_score_are_not_assessed():
 def test_bad_scores_are_named(options, arguments, cause):
     with pytest.raises(InputError, match=cause):
         ScoreEstimator(**options).estimate(*arguments)
+
+
+@pytest.mark.parametrize("trimmed", [False, True])
+def test_with_their_text_scores_get_the_hints_that_a_tokenizer_gives(trimmed):
+    text = f"{PLAIN}{marked(60)} {PLAIN}"
+    encoding, watermark = tokenizer().encode(text), wmprop.Watermark.create(key=KEY)
+    pivots = watermark.score(encoding.ids)
+    offsets = [(start + (trimmed and text[start] == " "), end) for start, end in encoding.offsets]
+    own = ScoreEstimator().estimate(np.where(pivots.flat_scored, pivots.flat, np.nan), offsets, text)
+    blind = ScoreEstimator().estimate(np.where(pivots.flat_scored, pivots.flat, np.nan), offsets)
+    keyed = wmprop.TextEstimator(GPT2, watermark).estimate(text)
+    assert np.log(own.p_value) == pytest.approx(np.log(keyed.p_value), rel=0.02)
+    assert np.log(blind.p_value) != pytest.approx(np.log(keyed.p_value), rel=0.02)
+
+
+def test_records_with_and_without_text_have_one_total():
+    text, estimator = "so it goes " * 200, ScoreEstimator()
+    estimator.estimate(hybrid("gumbel"), np.arange(0, 1800, 3), text[:1800])
+    estimator.estimate(synthetic("gumbel", 0.0)[0][2].flat[10:], np.arange(0, 870, 3))
+    assert estimator.whole().passage_share == pytest.approx(600 / 2670, abs=0.05)

@@ -97,3 +97,10 @@ def test_a_token_that_lost_its_mark_still_lies_in_its_passage():
     assert [len(one) for one in result.in_passage] == [600, 600, 0]
     assert result.in_passage[0][:280].mean() < 0.1 < 0.95 < result.in_passage[0][320:].mean()
     assert result.probabilities[0][320:].mean() < 0.9
+
+
+def test_a_corpus_whose_sentences_are_half_reworded_may_lie_wholly_in_passages():
+    rng = np.random.default_rng(0)
+    untouched, phrases_left = rng.random((48, 8)) < 0.5, rng.random((48, 48)) < 0.12
+    marks = np.repeat(untouched, 24, axis=1) | np.repeat(phrases_left, 4, axis=1)
+    assert wmprop.estimate(pivots_of(marks, BASE, rng)).passage_interval[1] == 1

@@ -77,14 +77,16 @@ class Assessor:
 
     def _document(self, scored: ScoredText, proxy: Any = None) -> Document:
         sizes = sizes_of(scored.offsets).astype(np.float32)
-        hints = None if scored.tokenizer is None else partial(self._hints, scored.tokenizer, scored.ids, proxy)
-        return Document(scored.pivots, self.reference, hints, sizes)
+        hints = None if scored.text is None else partial(self._hints, scored, proxy)
+        return Document(scored.pivots, self.reference, hints, sizes, origin=constants.TEXT)
 
-    def _hints(self, tokenizer: Any, ids: Any, proxy: Any, window: slice) -> Hints:
+    def _hints(self, scored: ScoredText, proxy: Any, window: slice) -> Hints:
+        if scored.ids is None:
+            return Hints.of_pieces(scored.pieces(window))
+        ids, tokenizer = scored.ids[window], scored.tokenizer
         if self._spellings is None or self._spellings.tokenizer is not tokenizer:
             self._spellings = Spellings(tokenizer)
-        shapes, opens = self._spellings.shapes(ids[window])
-        return Hints.of(shapes, opens, ids[window], proxy and proxy.surprisals(tokenizer, ids[window]))
+        return Hints.of(*self._spellings.shapes(ids), ids, proxy and proxy.surprisals(tokenizer, ids))
 
     def _conclude(self, scored: ScoredText, document: Document, weight: float) -> TextEstimate:
         log_p_value, count = min(document.log_p_value - math.log(weight), 0.0), scored.pivots.scored_tokens

@@ -63,9 +63,12 @@ class Block:
         return posteriors.by_strength(self._observed, self.model.screen, screening.log_weights, self._counted(sizes))
 
     def examine(self, sizes: np.ndarray) -> tuple[ByStrength, Posterior]:
-        given = self._observed, self.model.full, posteriors.weigh(self._observed, self.model.full), self._counted(sizes)
-        posterior = posteriors.examine(*given)
-        return posteriors.by_strength(*given)._replace(least=posterior.least()), posterior
+        full, for_totals, counted = self.model.full, self.model.for_totals, self._counted(sizes)
+        log_weights = posteriors.weigh(self._observed, full)
+        posterior = posteriors.examine(self._observed, full, log_weights, counted)
+        log_weights += for_totals.log_chances - full.log_chances
+        by_strength = posteriors.by_strength(self._observed, for_totals, log_weights, counted)
+        return by_strength._replace(least=posterior.least()), posterior
 
     def _counted(self, sizes: np.ndarray) -> Counted:
         scored = self.pivots.flat_scored[self.core].astype(np.float32)

@@ -5,6 +5,7 @@ own generations, the paper's simulation and the first 150 OPT-1.3B documents. Th
 figures of docs/estimators.md in view.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -82,15 +83,14 @@ def _layouts(
     )
 
 
-def reworded(has_reference: bool) -> tuple[Layout, ...]:
-    """Further layouts of real text: one passage, in which whole sentences have lost their marks to a paraphrase.
-
-    Without a reference they need less weight, because a weak watermark on all of the text explains much the same. †
-    """
-    weight = 3 if has_reference else 1
+def reworded(weight: float) -> tuple[Layout, ...]:
+    """Further layouts: one passage, in which whole sentences have lost their marks to a paraphrase."""
     return Layout(0.01 * weight, 0.55, 0.07), Layout(0.003 * weight, 0.25, 0.05)
 
 
+# That weight is 1 where a weak watermark on all of the text explains much the same. A real document with a reference
+# needs the first of these. A total needs the second, because a corpus may be reworded throughout. †
+REWORDED_WITH_REFERENCE, REWORDED_IN_TOTALS = 3, 30
 # The lengths and retentions of the passages that are sought in every text.
 SCREENED = ((250, 1), (40, 1), (250, 0.7))
 # The prior chance that a document has no watermark.
@@ -99,7 +99,8 @@ UNWATERMARKED = 0.2
 BASE_POWER = 5
 
 
-class Origin(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Origin:
     """What is expected of text of one origin."""
 
     layouts: tuple[Layout, ...]
@@ -107,8 +108,8 @@ class Origin(NamedTuple):
     """The chance that a whole corpus's passages have kept all their marks."""
     base: float
     """The chance that a base model wrote it."""
-    passage_tail: float
-    """As TAIL, for passages. Bare pivots need a smaller one: a pasted sentence passes there for a fine mixture."""
+    weakening: float
+    """Rewording spares the predictable phrases, so the last marks to survive may be weaker than the rest by this."""
 
 
 # Real documents come in passages, by chat models. Bare pivots mostly come from experiments: base models' mixtures. †
@@ -116,13 +117,13 @@ TEXT = Origin(
     _layouts(whole=0.2, mixed=0.04, edited=0.08, passages=0.68, intact=0.65, steps=9),
     intact=0.4,
     base=0,
-    passage_tail=0.03,
+    weakening=0.25,
 )
 BARE = Origin(
     _layouts(whole=0.05, mixed=0.34, edited=0.24, passages=0.37, intact=0.92, steps=19),
     intact=0.15,
     base=0.7,
-    passage_tail=0.01,
+    weakening=0,
 )
 # The share of passages' edges that fall between sentences, and the length in tokens up to which that holds.
 AT_BREAKS, LONG_SENTENCE = 0.65, 40
@@ -182,6 +183,8 @@ SLACK_TOKENS = 2
 # The paths that an interval leaves out on each side, and the factor that then stretches it. The proportion hangs on the
 # text's predictability. Passages do not, and their intervals are not stretched. †
 TAIL, CAUTION = 0.025, 1.2
+# The same for passages, where the ends of sentences are known and where not: there a pasted one passes for lost marks.
+PASSAGE_TAIL, BLIND_PASSAGE_TAIL = 0.03, 0.01
 # A token lies in code if more than this share of those within so many tokens of it are signs, digits or blanks. A model
 # can write whole blocks of code without one choice, so beside a watermark the upper bounds count them in. †
 CODE_SIGNS, CODE_REACH = 0.36, 24

@@ -41,9 +41,8 @@ class Findings:
             return total.estimate(model)
         scored = total.counts.sum()
         proportion, interval = posterior.summary(posterior.amounts.marked / scored, scored)
-        share, (low, high) = posterior.summary(
-            posterior.amounts.size / total.size, len(self.marked), model.origin.passage_tail, caution=1
-        )
+        tail = constants.PASSAGE_TAIL if model.table else constants.BLIND_PASSAGE_TAIL
+        share, (low, high) = posterior.summary(posterior.amounts.size / total.size, len(self.marked), tail, caution=1)
         high = min(high + total.unjudged / total.size, 1.0)
         result = Estimate(proportion, interval, passage_share=share, passage_interval=(low, high))
         if (reference := model.reference) is None:
@@ -63,6 +62,7 @@ class Document:
     """Each token's characters. Without them, each counts as one."""
     independent: np.ndarray | None = None
     """The positions whose pivots are independent, if not all scored ones are."""
+    origin: constants.Origin = constants.BARE
 
     @cached_property
     def _repetition(self) -> Repetition:
@@ -86,7 +86,7 @@ class Document:
         pivots = self.pivots if self.is_one_block else self.pivots.cut(np.array([window.start, window.stop]))
         hints = self.hints_for(window) if self.hints_for else Hints.none(len(pivots.flat))
         own = slice(core.start - window.start, core.stop - window.start)
-        return Block(Model.of(pivots, self.reference, hints), pivots, hints, own)
+        return Block(Model.of(pivots, self.reference, hints.table, self.origin), pivots, hints, own)
 
     @cached_property
     def _first_block(self) -> Block:
@@ -169,7 +169,8 @@ def concluded(model: Model, evidence: Findings | Total, log_p_value: float) -> E
         passages = (0.0, (0.0, 1.0)) if total.size else (None, None)
         return Estimate(0.0, (0.0, 1.0), p_value=p_value, passage_share=passages[0], passage_interval=passages[1])
     result = replace(evidence.estimate(model), p_value=p_value)
-    result = _with_silent_code(result if known else _without_reference(result, total), total)
+    result = _with_weaker_survivors(result, model.origin.weakening) if known else _without_reference(result, total)
+    result = _with_silent_code(result, total)
     return _above_zero(result, model, total) if p_value <= constants.FOUND_BELOW else result
 
 
@@ -183,6 +184,16 @@ def _without_reference(result: Estimate, total: Total) -> Estimate:
     # Some low pivots were taken for marked tokens that were certain. This text may have fewer than any candidate.
     low = min(result.interval[0], max(bound.interval[0], constants.SURELY_MARKED * result.proportion))
     return replace(result, interval=(low, result.interval[1]))
+
+
+def _with_weaker_survivors(result: Estimate, weakening: float) -> Estimate:
+    """The more marks the passages may have lost, the more it may take of the others to give the same evidence."""
+    if not weakening:
+        return result
+    assert result.interval and result.passage_interval
+    (low, high), most_inside = result.interval, result.passage_interval[1]
+    lost = max(1 - high / most_inside, 0.0)
+    return replace(result, interval=(low, high / (1 - weakening * lost)))
 
 
 def _with_silent_code(result: Estimate, total: Total) -> Estimate:

@@ -40,6 +40,15 @@ class Hints:
         return cls(np.ones(tokens, np.float32), np.zeros(tokens, np.int64), np.zeros(tokens, bool))
 
     @classmethod
+    def of_pieces(cls, pieces: list[str]) -> "Hints":
+        """From each token's own text."""
+        numbers: dict[str, int] = {}
+        ids = np.array([numbers.setdefault(piece, len(numbers)) for piece in pieces])
+        spellings = np.array([_spelling(piece) for piece in numbers], np.int8)
+        shapes, opens = _shapes(spellings[ids], constants.LINE_END_ODDS)
+        return cls.of(shapes, opens, ids, None)
+
+    @classmethod
     def of(cls, shapes: np.ndarray, opens: np.ndarray, ids: np.ndarray, surprisals: np.ndarray | None) -> "Hints":
         """From what `Spellings.shapes` gives, and a proxy model's surprisals."""
         usual = max(opens.sum() / max(len(opens), 1), 1 / constants.LONG_SENTENCE)

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from wmprop.estimation import constants
-from wmprop.estimation.constants import GRADES, Layout
+from wmprop.estimation.constants import BARE, GRADES, TEXT, Layout, Origin
 from wmprop.estimation.hints import Hints, given_kind
 from wmprop.estimation.likelihoods import Likelihood
 from wmprop.estimation.predictability import Predictability, built_in
@@ -83,18 +83,16 @@ class Model:
     reference: Reference | None
     table: str | None
     """As in `Hints`."""
+    origin: Origin
 
     @staticmethod
-    def of(pivots: Pivots, reference: Reference | None, hints: Hints | None = None) -> "Model":
-        return _model(Likelihood.of(pivots), reference, hints and hints.table)
+    def of(pivots: Pivots, reference: Reference | None, table: str | None = None, origin: Origin = BARE) -> "Model":
+        return _model(Likelihood.of(pivots), reference, table, origin)
 
     @staticmethod
     def behind(test: ScoreTest, reference: Reference | None) -> "Model":
-        return _model(test.likelihood, reference, test.table)
-
-    @property
-    def origin(self) -> constants.Origin:
-        return constants.BARE if self.table is None else constants.TEXT
+        """Of real documents."""
+        return _model(test.likelihood, reference, test.table, TEXT)
 
     @cached_property
     def general(self) -> Predictability:
@@ -127,8 +125,13 @@ class Model:
 
     @cached_property
     def full(self) -> Prior:
-        reworded = constants.reworded(self.reference is not None) if self.table else ()
-        return Prior.of(self._variants, self.origin.layouts + reworded)
+        weight = constants.REWORDED_WITH_REFERENCE if self.reference and self.origin is TEXT else 1
+        return Prior.of(self._variants, self.origin.layouts + constants.reworded(weight))
+
+    @cached_property
+    def for_totals(self) -> Prior:
+        """The hypotheses of `full`, with other chances."""
+        return Prior.of(self._variants, self.origin.layouts + constants.reworded(constants.REWORDED_IN_TOTALS))
 
     @cached_property
     def of_reference(self) -> np.ndarray:
