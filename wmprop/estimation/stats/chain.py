@@ -58,7 +58,7 @@ class Observed(NamedTuple):
     """With `enter_odds`, (tokens,): how much likelier than on average a passage starts, or has just ended, here."""
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def at(row: int, lane: int) -> int:
     """A place in the work array. It is flat, because only then does the compiler see that rows never overlap."""
     return row * LANES + lane

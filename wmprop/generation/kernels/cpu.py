@@ -34,20 +34,18 @@ def _keep_likeliest(logits: np.ndarray, weights: np.ndarray, level: float) -> No
         logits[token] = logits[token] if logits[token] >= floor else f32(-np.inf)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, parallel=True)
 def _truncate(logits: np.ndarray, top_k: int, top_p: float) -> None:
-    if 0 < top_k < len(logits):
-        _keep_likeliest(logits, np.ones(len(logits), np.float32), top_k - 0.5)
-    if top_p < 1:
-        weights, total = softmax_weights(logits)
-        _keep_likeliest(logits, weights, top_p * total)
+    for row in prange(len(logits)):
+        if 0 < top_k < logits.shape[1]:
+            _keep_likeliest(logits[row], np.ones(logits.shape[1], np.float32), top_k - 0.5)
+        if top_p < 1:
+            weights, total = softmax_weights(logits[row])
+            _keep_likeliest(logits[row], weights, top_p * total)
 
 
 @njit(cache=True, nogil=True, parallel=True)
-def prepare(
-    logits: np.ndarray, rows: np.ndarray, scales: np.ndarray, size: int, banned: np.ndarray, top_k: int, top_p: float
-) -> np.ndarray:
-    """The given rows as float32, over the first `size` tokens, after temperature, bans, top-k and top-p."""
+def _scaled(logits: np.ndarray, rows: np.ndarray, scales: np.ndarray, size: int, banned: np.ndarray) -> np.ndarray:
     result = np.empty((len(rows), size), np.float32)
     for row in prange(len(rows)):
         source, target, scale = logits[rows[row]], result[row], scales[row]
@@ -55,7 +53,16 @@ def prepare(
             target[token] = widen(source[token]) * scale
         for token in banned:
             target[token] = -np.inf
-        _truncate(target, top_k, top_p)
+    return result
+
+
+def prepare(
+    logits: np.ndarray, rows: np.ndarray, scales: np.ndarray, size: int, banned: np.ndarray, top_k: int, top_p: float
+) -> np.ndarray:
+    """The given rows as float32, over the first `size` tokens, after temperature, bans, top-k and top-p."""
+    result = _scaled(logits, rows, scales, size, banned)
+    if top_k or top_p < 1:  # a kernel of its own, because it takes seconds to compile
+        _truncate(result, top_k, top_p)
     return result
 
 
