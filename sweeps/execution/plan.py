@@ -38,7 +38,7 @@ class Plan:
         lines = [f"Plan: {len(self.cells):,} cell{'s' * (len(self.cells) != 1)}"]
         for axis in self.axes:
             values = list(dict.fromkeys(cell.params[axis] for cell in self.cells if axis in cell.params))
-            shown = values if len(values) <= 8 else [*values[:3], "...", f"{values[-1]} ({len(values):,} values)"]
+            shown = values if len(values) <= 12 else [*values[:3], "...", f"{values[-1]} ({len(values):,} values)"]
             lines.append(f"  {axis}: {', '.join(shown)}")
         missing = Counter(stage.kind for stage in self.to_run)
         counts, depths = Counter(stage.kind for stage in self.stages), _depths(self.stages)
