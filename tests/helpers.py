@@ -21,7 +21,7 @@ EXAMPLES = ROOT / "examples"
 MODEL = "distilbert/distilgpt2"
 TINY = ["-m", "experiment=none", "model=synthetic", "documents=8", "length=64", "figures=[]"]
 TINY += ["negatives=0", "cluster.cpus=1"]  # each further worker takes seconds to start
-LONG = [*TINY, "documents=24", "length=400", "epsilon=range(0.1,1,0.1)", "seed=range(8)"]
+LONG = [*TINY, "estimator=[opt]", "documents=24", "length=400", "epsilon=range(0.1,1,0.1)", "seed=range(8)"]
 
 
 @cache

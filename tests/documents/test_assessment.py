@@ -15,6 +15,8 @@ from wmprop.documents.proxy import Proxy
 from wmprop.documents.report import wording
 from wmprop.documents.scored import ScoredText
 from wmprop.estimation import hints
+from wmprop.generation.loop import decode
+from wmprop.generation.requests import Sampling, requests_for
 
 WRITER, KEY = "openai-community/gpt2", 77
 MINUTES = (
@@ -33,12 +35,13 @@ def writer():
 
 @pytest.fixture(scope="module")
 def answers(writer):
-    prompts = ["The harbour authority said on Friday that", "Farmers in the valley have begun to"]
-    written = {
-        method: wmprop.generate(writer, prompts, method, key=KEY, length=130, top_p=0.95).tokens
-        for method in ("gumbel", "synthid", "greenred", "inverse")
-    }
-    return {method: [writer.tokenizer.decode(row.tolist()) + "\n" for row in rows] for method, rows in written.items()}
+    """Two under each scheme, all written in one batch."""
+    openings = ("The harbour authority said on Friday that", "Farmers in the valley have begun to")
+    prompts, methods = [np.array(writer.encode(one)) for one in openings], ("gumbel", "synthid", "greenred", "inverse")
+    watermarks = (wmprop.Watermark.create(method, key=KEY) for method in methods)
+    requests = [one for mark in watermarks for one in requests_for(prompts, Sampling(1, 0, 0.95), mark, 1, 0)]
+    written = [writer.tokenizer.decode(row.tolist()) + "\n" for row in decode(writer, requests, 130).tokens]
+    return {method: written[2 * index : 2 * index + 2] for index, method in enumerate(methods)}
 
 
 def wrong_characters(result, parts):

@@ -25,11 +25,12 @@ from helpers import (
 pytestmark = pytest.mark.usefixtures("ready_store")
 
 GRID = [*TINY, "epsilon=0.2,0.8", "edit=none,delete"]
+MANY = [*LONG, "documents=8", "length=100", "seed=range(40)"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_cleanly(tmp_path, number):
-    process = start_sweep(tmp_path, *LONG, "seed=range(40)")
+    process = start_sweep(tmp_path, *MANY)
     done = wait_for(lambda: len(stored(tmp_path, "evaluate")) > 5 and stored(tmp_path))
     (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)  # a terminal signals the whole group
     assert "Finished work is kept" in finish(process, 130, timeout=10)
@@ -42,7 +43,7 @@ def test_a_signal_ends_it_cleanly(tmp_path, number):
 
 @pytest.mark.parametrize("name", ["raylet", "gcs_server"])
 def test_the_death_of_its_own_ray_while_it_waits_is_an_error_and_ends_the_run(tmp_path, name):
-    process = start_sweep(tmp_path, *LONG, "seed=range(40)")
+    process = start_sweep(tmp_path, *MANY)
     done = wait_for(lambda: stored(tmp_path, "evaluate"))
     (vital,) = (child for child in psutil.Process(process.pid).children() if child.name() == name)
     workers = [one for one in psutil.Process(process.pid).children(recursive=True) if one.name().startswith("ray::")]
@@ -65,7 +66,7 @@ def test_the_death_of_its_own_ray_while_it_waits_is_an_error_and_ends_the_run(tm
 
 @pytest.mark.parametrize("victim", ["raylet", "driver"])
 def test_a_sudden_end_of_the_driver_is_explained_and_ends_the_run(tmp_path, victim):
-    process = start_sweep(tmp_path, *LONG, "seed=range(40)")
+    process = start_sweep(tmp_path, *MANY)
     wait_for(lambda: len(stored(tmp_path, "evaluate")) > 5 and runs(tmp_path)[1])
     if victim == "raylet":
         (raylet,) = (child for child in psutil.Process(process.pid).children() if child.name() == victim)

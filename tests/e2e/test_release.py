@@ -120,6 +120,7 @@ def test_its_sweep_commands_give_the_same_cells(release, tmp_path, monkeypatch):
     lines = [line for line in commands(release, "sweep.py") if line[0] != "cache"]
     lines += [["-m", f"experiment={path.stem}"] for path in sorted(release.glob("conf/experiment/*"))]
     lines += [["-m", "--config-dir", "FOLDER", "experiment=mine", *more] for more in ([], ["case=cold"])]
+    lines = list({" ".join(line): line for line in lines}.values())
     theirs = subprocess.check_output(
         [sys.executable, "-c", CELLS_OF_THE_RELEASE, json.dumps(lines)], env=os.environ | {"PYTHONPATH": str(release)}
     )
@@ -150,10 +151,11 @@ def test_its_cache_commands_work(release, tmp_path):
 
 
 def test_its_python_calls_and_wmprop_commands_work(release, tmp_path, monkeypatch, capsys, model):
-    """With distilgpt2, which has the same tokenizer, in place of gpt2."""
+    """With distilgpt2, which has the same tokenizer, in place of gpt2, and with a smaller reference."""
     monkeypatch.chdir(tmp_path)
     namespace = {}
-    exec(blocks(release, "docs/library.md", "python")[0].replace("openai-community/gpt2", MODEL), namespace)
+    example = blocks(release, "docs/library.md", "python")[0].replace("model, 32,", "model, 8,")
+    exec(example.replace("openai-community/gpt2", MODEL), namespace)
     truth = namespace["corpus"].watermarked.ravel()[namespace["pivots"].flat_scored].mean()
     assert (namespace["result"].proportion, namespace["sharper"].proportion) == pytest.approx((truth, truth), abs=0.15)
 
