@@ -57,9 +57,9 @@ def measure_edit(name: str) -> None:
     originals = [np.array(tokens[:LENGTH]) for tokens in encoded if len(tokens) >= LENGTH][-DOCUMENTS:]
     texts, edit, proposals = [tokenizer.decode(one) for one in originals], plugins.build("edit", name, {}), []
     if isinstance(edit, ModelEdit):
-        edit.proposals([])  # loads the model
+        loaded = edit.loaded()
         start = time.process_time()
-        proposals = edit.proposals(texts)
+        proposals = edit.propose(loaded, texts)
         print(f"{name}: {time.process_time() - start:.0f} CPU seconds")
     whole = np.ones(LENGTH, bool)
     for rate in (0.1, 0.25, 0.5, 1):

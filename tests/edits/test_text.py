@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA
 from wmprop import Edit, InputError
 from wmprop.edits.paraphrase import Paraphrase
 from wmprop.edits.text import english, prose
-from wmprop.edits.text.api import edit_texts
+from wmprop.edits.text.api import edit_texts, rewrite_all
 from wmprop.edits.text.writers import T5Writer, Writer
 from wmprop.edits.translate import Translate
 
@@ -107,12 +107,13 @@ def test_a_t5_model_answers_each_sentence_in_its_place():
 
 class Scripted(Writer):
     def __init__(self, answers):
-        self.answers = answers
+        self.answers, self.asked = answers, []
 
     def _size(self, sentence):
         return 1
 
     def _answers(self, instruction, limits, examples):
+        self.asked += limits
         return [self.answers[sentence] for sentence in limits]
 
 
@@ -128,6 +129,22 @@ def test_the_rate_is_met_from_the_sentences_on_which_the_model_did_not_fail():
     (changes,) = edit.propose(Scripted(answers), [text])
     edited = edit.accept(text, changes, 0.4, np.random.default_rng(0))
     assert edited == " ".join([*list(answers)[:3], "That is fine. This too is fine."])
+
+
+@given(st.lists(st.lists(st.integers(0, 30), max_size=12), max_size=4), st.floats(0, 1), st.integers(0, 99))
+def test_one_rate_asks_only_for_its_own_sentences_and_gives_what_a_sweep_does(numbers, rate, seed):
+    fails = {f"It is number {number}.": number % 3 == 0 for number in range(31)}
+    answers = {old: old if failed else old.replace("It is", "That was") for old, failed in fails.items()}
+    texts, writer = [" ".join(list(answers)[number] for number in text) for text in numbers], Scripted(answers)
+
+    class Own(Paraphrase):
+        def loaded(self):
+            return writer
+
+    edited = edit_texts(texts, Own(), rate, seed=seed)
+    assert edited == rewrite_all(Own(), texts, rate, seed, Own().propose(Scripted(answers), texts))
+    assert all(fails[old] or answers[old] in "".join(edited) for old in writer.asked)
+    assert len(set(writer.asked)) == len(writer.asked)
 
 
 def test_a_round_trip_must_leave_the_language_and_come_back():

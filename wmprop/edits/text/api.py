@@ -17,7 +17,9 @@ def edit_texts(texts: Sequence[str], edit: str | Edit, rate: float, *, seed: int
         raise InputError(f"{plugins.name_of(plugin)} edits tokens, and edit_texts takes an edit of text")
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
         raise InputError("texts must be a list of strings")
-    return rewrite_all(plugin, texts, rate, seed, plugin.proposals(texts) if isinstance(plugin, ModelEdit) else [])
+    if isinstance(plugin, ModelEdit):
+        return plugin.rewrite_many(texts, rate, [rng_of(seed, index) for index in range(len(texts))])
+    return rewrite_all(plugin, texts, rate, seed, [])
 
 
 def rewrite_all(

@@ -40,15 +40,22 @@ class ModelEdit(Edit, ABC):
     @abstractmethod
     def choose(self, text: str, changes: list[Change], rate: float, rng: np.random.Generator) -> list[Change]: ...
 
-    def proposals(self, texts: Sequence[str]) -> list[list[Change]]:
-        """In this process, which keeps the last model loaded."""
-        return self.propose(_loaded(type(self), self.model, self.revision), texts)
+    def loaded(self) -> Any:
+        """In this process, which keeps the last model."""
+        return _loaded(type(self), self.model, self.revision)
 
     def accept(self, text: str, changes: list[Change], rate: float, rng: np.random.Generator) -> str:
         return prose.changed(text, self.choose(text, changes, rate, rng))
 
+    def rewrite_many(self, texts: Sequence[str], rate: float, rngs: Sequence[np.random.Generator]) -> list[str]:
+        """Both steps, where there is only one rate."""
+        proposals = self.propose(self.loaded(), texts)
+        return [
+            self.accept(text, changes, rate, rng) for text, changes, rng in zip(texts, proposals, rngs, strict=True)
+        ]
+
     def rewrite(self, text: str, rate: float, rng: np.random.Generator) -> str:
-        return self.accept(text, self.proposals([text])[0], rate, rng)
+        return self.rewrite_many([text], rate, [rng])[0]
 
 
 @lru_cache(1)

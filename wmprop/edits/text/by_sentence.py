@@ -12,7 +12,7 @@ from wmprop.checks import InputError
 from wmprop.edits.base import count_of
 from wmprop.edits.text import prose
 from wmprop.edits.text.by_model import ModelEdit
-from wmprop.edits.text.prose import Change
+from wmprop.edits.text.prose import Change, Span
 
 if TYPE_CHECKING:
     from wmprop.edits.text.writers import Writer
@@ -46,17 +46,40 @@ class SentenceEdit(ModelEdit):
 
     def propose(self, loaded: "Writer", texts: Sequence[str]) -> list[list[Change]]:
         spans = [prose.sentences(text) for text in texts]
-        distinct = prose.distinct(texts, spans)
-        pairs = zip(distinct, self.rewritten(loaded, distinct), strict=True)
-        usable = {old: new for old, new in pairs if _is_usable(old, new)}
-        return [
-            [Change(span, usable[span.of(text)]) for span in sentences if span.of(text) in usable]
-            for text, sentences in zip(texts, spans, strict=True)
-        ]
+        answers = self._answers(loaded, prose.distinct(texts, spans))
+        return [_changes(text, sentences, answers) for text, sentences in zip(texts, spans, strict=True)]
 
     def choose(self, text: str, changes: list[Change], rate: float, rng: np.random.Generator) -> list[Change]:
-        count = count_of(rate, len(prose.sentences(text)), rng)
-        return [changes[index] for index in rng.permutation(len(changes))[:count]]
+        order, count = _drawn(text, rate, rng)
+        usable = {change.span: change for change in changes}
+        return [usable[span] for span in order if span in usable][:count]
+
+    def rewrite_many(self, texts: Sequence[str], rate: float, rngs: Sequence[np.random.Generator]) -> list[str]:
+        """The model sees only the sentences that are chosen, and then those that take the place of its failures."""
+        draws = [(text, *_drawn(text, rate, rng)) for text, rng in zip(texts, rngs, strict=True)]
+        answers: dict[str, str] = {}
+        while True:
+            chosen = [[one for one in order if answers.get(one.of(text)) != ""][:count] for text, order, count in draws]
+            if not (new := [sentence for sentence in prose.distinct(texts, chosen) if sentence not in answers]):
+                break
+            answers |= self._answers(self.loaded(), new)
+        return [prose.changed(text, _changes(text, spans, answers)) for text, spans in zip(texts, chosen, strict=True)]
+
+    def _answers(self, writer: "Writer", sentences: list[str]) -> dict[str, str]:
+        """Each one's new form, or an empty string if that is of no use."""
+        pairs = zip(sentences, self.rewritten(writer, sentences), strict=True)
+        return {old: new if _is_usable(old, new) else "" for old, new in pairs}
+
+
+def _drawn(text: str, rate: float, rng: np.random.Generator) -> tuple[list[Span], int]:
+    """The sentences in the order in which they are picked, and how many are wanted."""
+    sentences = prose.sentences(text)
+    count = count_of(rate, len(sentences), rng)
+    return [sentences[index] for index in rng.permutation(len(sentences))], count
+
+
+def _changes(text: str, spans: list[Span], answers: dict[str, str]) -> list[Change]:
+    return [Change(span, answers[span.of(text)]) for span in spans if answers[span.of(text)]]
 
 
 def unless_copied(sentences: list[str], answers: list[str]) -> list[str]:
