@@ -10,6 +10,7 @@ from sweeps.config.composer import read_command_line
 from sweeps.execution import cache_command
 from sweeps.record import export_command, plot_command
 from wmprop.checks import InputError
+from wmprop.cli import exit_unread
 
 COMMANDS = {"cache": cache_command.main, "plot": plot_command.main, "export": export_command.main}
 
@@ -32,6 +33,8 @@ def main() -> NoReturn:
     try:
         with signals.caught():
             sys.exit(_run(sys.argv[0], sys.argv[1:]))
+    except BrokenPipeError:
+        exit_unread()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -27,14 +27,19 @@ def execute(parser: ArgumentParser, run: Callable[[Namespace], int]) -> NoReturn
             raise InputError(f"unknown {_option_names(unknown)}; see {command} --help")
         sys.exit(run(options))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader, such as `head`, has had enough
-        sys.exit(141)
+        exit_unread()
     except (InputError, OSError) as error:
         from wmprop.cli.settings import without_keys
 
         sys.exit(f"Error: {without_keys(str(error), options)}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def exit_unread() -> NoReturn:
+    """Silently: the output's reader, such as `head`, has had enough."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(141)
 
 
 def _load(options: Namespace) -> ModuleType:
@@ -49,6 +54,7 @@ def _load(options: Namespace) -> ModuleType:
         return import_module(name)
     finally:
         gc.freeze()
+        gc.set_threshold(10_000)  # or each document's offsets, a tuple for every token, set off a search
         gc.enable()
 
 

@@ -115,32 +115,35 @@ def _step_forwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> No
 
 
 @kernel
-def _filter(text: Observed, group: np.ndarray, history: np.ndarray) -> np.ndarray:
+def _filter(
+    ratios: np.ndarray, enter_odds: np.ndarray, leave_odds: np.ndarray, group: np.ndarray, history: np.ndarray
+) -> np.ndarray:
     """The log-likelihoods of one group. A `history` with room gets each token's rows of NOW.
 
     The last token comes first there: the compiler uses no vector registers in a loop that walks down an array.
     """
-    work, product, logs, last = _workspace(group), np.ones(LANES), np.zeros(LANES), len(text.ratios) - 1
+    work, product, logs, last = _workspace(group), np.ones(LANES), np.zeros(LANES), len(ratios) - 1
     for lane in range(LANES):
         inside, retention = group[INSIDE, lane], group[RETENTION, lane]
         for regime in range(REGIMES):
             work[at(NOW_OUTSIDE + regime, lane)] = group[SHARES + regime, lane] * (1 - inside)
             work[at(NOW_MARKED + regime, lane)] = group[SHARES + regime, lane] * inside * retention
             work[at(NOW_LOST + regime, lane)] = group[SHARES + regime, lane] * inside * (1 - retention)
-    ratios, candidates = text.ratios, group[CANDIDATE].astype(np.uint32)
+    candidates = group[CANDIDATE].astype(np.uint32)
     for token in range(last + 1):
         _see(work, ratios, token, candidates)
         if len(history):
             for place in range(STATES * REGIMES * LANES):
                 history[last - token, place] = work[at(NOW, place)]
-        _step_forwards(work, text.enter_odds[min(token + 1, last)], text.leave_odds[min(token + 1, last)])
+        _step_forwards(work, enter_odds[min(token + 1, last)], leave_odds[min(token + 1, last)])
         for lane in range(LANES):
             product[lane] *= work[at(TOTAL, lane)]
-        if token % 32 == 31 or token == last:
+        if token % 32 == 31:
             for lane in range(LANES):
-                logs[lane] += np.log(product[lane])
-                product[lane] = 1
-    return logs
+                if not 1e-20 < product[lane] < 1e20:  # a logarithm is slow, so only to keep clear of a float's limits
+                    logs[lane] += np.log(product[lane])
+                    product[lane] = 1
+    return logs + np.log(product)
 
 
 @kernel
@@ -178,7 +181,9 @@ def _step_backwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> N
 
 
 @kernel
-def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed: int) -> np.ndarray:
+def _draw_backwards(
+    enter_odds: np.ndarray, leave_odds: np.ndarray, group: np.ndarray, history: np.ndarray, seed: int
+) -> np.ndarray:
     work, paths, random = _workspace(group), np.empty((len(history), LANES), np.int8), np.empty(LANES, np.uint32)
     for lane in range(LANES):
         random[lane] = (seed * LANES + lane + 1) ** 3 * 0x9E3779B1 % 2**32
@@ -191,7 +196,7 @@ def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed
             # which rounding would let reach a state that has no weight.
             random[lane] = np.uint32(random[lane] * np.uint32(1664525) + np.uint32(1013904223))
             work[at(TOTAL, lane)] = f32(np.int32(random[lane] >> np.uint32(14))) * f32(2**-18)
-        _step_backwards(work, text.enter_odds[token], text.leave_odds[token])
+        _step_backwards(work, enter_odds[token], leave_odds[token])
         for lane in range(LANES):
             paths[back, lane] = np.int32(work[at(TOTAL, lane)])
     return paths[::-1]
@@ -200,7 +205,7 @@ def _draw_backwards(text: Observed, group: np.ndarray, history: np.ndarray, seed
 def log_likelihoods(text: Observed, groups: np.ndarray) -> np.ndarray:
     """Of each hypothesis, against no watermark."""
     no_history = np.empty((0, 0), f32)
-    return np.concatenate([_filter(text, group, no_history) for group in groups])
+    return np.concatenate([_filter(*text, group, no_history) for group in groups])
 
 
 def draw_paths(text: Observed, groups: np.ndarray, times: int = 1) -> np.ndarray:
@@ -208,7 +213,7 @@ def draw_paths(text: Observed, groups: np.ndarray, times: int = 1) -> np.ndarray
     history = np.empty((len(text.ratios), STATES * REGIMES * LANES), f32)
     paths: list[np.ndarray] = []
     for group in groups:
-        _filter(text, group, history)
+        _filter(*text, group, history)
         for _ in range(times):
-            paths.append(_draw_backwards(text, group, history, len(paths)))
+            paths.append(_draw_backwards(text.enter_odds, text.leave_odds, group, history, len(paths)))
     return np.concatenate(paths, axis=1)
