@@ -112,7 +112,7 @@ class Recorder:
                 self.say(f"{error}\nThe sweep goes on into the cache.")
 
     def finish(self) -> str:
-        """Brings the report up to date, prints its summary, and gives the parent run's id."""
+        """Prints the summary, brings the report up to date, and gives the parent run's id."""
         from sweeps.record import pages, results
         from sweeps.record.summary import Summary
 
@@ -124,10 +124,13 @@ class Recorder:
         figures = list(dict.fromkeys([*self.grid.options.figures, *self.tracker.figures]))
         shown = [REPORT_VERSION, wmprop.__version__, sorted(figures), self.grid.options.x_axis]
         content = digest([shown, [cell.stage.key for cell in self.plan.cells], table.frame.to_csv()])
+        print(f"\n{summary.for_terminal()}\n", flush=True)
         if not self.tracker.has_report(content):
+            if figures:
+                self.say("Drawing the figures...")
             self._write_report(table, summary, figures, content)
         self.tracker.close("FAILED" if self.unfinished else "FINISHED")
-        print(f"\n{summary.for_terminal()}\n\nRun: {self.tracker.parent}")
+        print(f"Run: {self.tracker.parent}")
         print(f"Summary: {self.tracker.address_of(pages.SUMMARY)}\nResults: {self.tracker.address_of(results.FILE)}")
         print(self.destination.directions(self.tracker.page(pages.SUMMARY)))
         if self.unfinished:
