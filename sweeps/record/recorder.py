@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
@@ -124,7 +125,8 @@ class Recorder:
         figures = list(dict.fromkeys([*self.grid.options.figures, *self.tracker.figures]))
         shown = [REPORT_VERSION, wmprop.__version__, sorted(figures), self.grid.options.x_axis]
         content = digest([shown, [cell.stage.key for cell in self.plan.cells], table.frame.to_csv()])
-        print(f"\n{summary.for_terminal()}\n", flush=True)
+        with suppress(BrokenPipeError):  # the record is completed even if nobody reads on
+            print(f"\n{summary.for_terminal()}\n", flush=True)
         if not self.tracker.has_report(content):
             if figures:
                 self.say("Drawing the figures...")
