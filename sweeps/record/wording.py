@@ -47,5 +47,5 @@ def run_name(number: int, labels: dict[str, str]) -> str:
     return " ".join([f"#{number}", *(word.replace("seed=", "s") for word in words(labels))])
 
 
-def listed(values: list[str], most: int = 8) -> str:
+def listed(values: list[str], most: int = 12) -> str:
     return ", ".join(values if len(values) <= most else [*values[:3], "…", f"{values[-1]} ({len(values):,} values)"])
