@@ -86,6 +86,7 @@ def test_tokens_without_a_score_are_not_assessed():
         ({}, [[]], "list of numbers"),
         ({}, [[0.5, 0.2], [[0, 1]]], "as many"),
         ({}, [[0.5, 0.2], [[3, 4], [0, 1]]], "rise"),
+        ({}, [[0.5, 0.2], [[3, 3], [3, 3]]], "rise"),
         ({}, [[0.5, 0.2], [[0, 1], [1, 9]], "short"], "at most 5"),
     ],
 )

@@ -157,7 +157,7 @@ def _bounds(offsets: Any, count: int, text: str | None) -> np.ndarray:
     if bounds.shape != (count, 2):
         raise InputError(f"there are {count:,} scores, so the offsets must be as many starts or [start, end] pairs")
     in_order = (np.diff(bounds, axis=1) >= 0).all() and (np.diff(bounds[:, 0]) >= 0).all()
-    if not (in_order and bounds.min() >= 0 and 0 < bounds.max() <= end and (bounds % 1 == 0).all()):
+    if not (in_order and 0 <= bounds.min() < bounds.max() <= end and (bounds % 1 == 0).all()):
         raise InputError(f"the offsets must be whole numbers that rise from 0 to at most {end:,} characters")
     return bounds.astype(np.int64)
 
