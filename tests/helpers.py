@@ -106,10 +106,12 @@ def end_orphans(folder):
 
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        start = time.process_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
+        time.sleep(min(0.05 + 5 * (time.process_time() - start), 1))  # a costly look must not take a core
 
 
 def stored(folder, kind="*"):

@@ -117,9 +117,10 @@ def test_standard_input_replay_and_a_proxy_through_the_installed_command():
 )
 def test_the_round_trip_with_an_engines_json_and_a_reference(run, estimate, config):
     Path("config.json").write_text(json.dumps(config))
-    writing = ("--model", GPT2, "--config", "config.json", "--length", 80, "--count", 5)
-    Path("texts.jsonl").write_text(run("generate", *writing), "utf-8")
-    run("calibrate", *writing, "--seed", 1, "-o", "reference.npz")
+    Path("prompts.txt").write_text("The council met on\nIn 1969,\nHer first novel\nPrices rose\nThe two teams")
+    writing = ("--model", GPT2, "--config", "config.json", "--length", 80)
+    Path("texts.jsonl").write_text(run("generate", *writing, "--count", 5), "utf-8")
+    run("calibrate", *writing, "--prompts", "prompts.txt", "-o", "reference.npz")
     watermark = ("--config", "config.json", "--tokenizer", GPT2)
     results = estimate("texts.jsonl", "--reference", "reference.npz", watermark=watermark)
     assert np.median([result["passage_share"] for result in results]) > 0.8

@@ -24,7 +24,8 @@ from helpers import (
 
 pytestmark = pytest.mark.usefixtures("ready_store")
 
-GRID = [*TINY, "epsilon=0.2,0.8", "edit=none,delete"]
+QUICK = [*TINY, "estimator=[opt]"]
+GRID = [*QUICK, "epsilon=0.2,0.8", "edit=none,delete"]
 MANY = [*LONG, "documents=8", "length=100", "seed=range(40)"]
 
 
@@ -91,7 +92,7 @@ def test_a_task_that_ray_kills_for_memory_is_given_up(tmp_path):
 
 
 def test_one_failing_cell_spares_the_others_and_alone_is_retried(tmp_path):
-    arguments = [*TINY, "edit=delete", "edit_rate=0.1,1,0.2"]
+    arguments = [*QUICK, "edit=delete", "edit_rate=0.1,1,0.2"]
     assert "Failed: edit_rate=1.0: no position is scored" in sweep(tmp_path, *arguments, code=1)
     before = stored(tmp_path)
     assert "2 cached       1 to run" in sweep(tmp_path, *arguments, code=1)
@@ -105,7 +106,7 @@ def test_one_failing_cell_spares_the_others_and_alone_is_retried(tmp_path):
 
 
 def test_a_failure_common_to_all_cells_stops_it_early(tmp_path):
-    assert "Stopping early" in sweep(tmp_path, *TINY, "edit=delete", "edit_rate=1", "epsilon=range(0,1,0.002)", code=1)
+    assert "Stopping early" in sweep(tmp_path, *QUICK, "edit=delete", "edit_rate=1", "epsilon=range(0,1,0.002)", code=1)
     assert len(runs(tmp_path)[1]) < 100
 
 

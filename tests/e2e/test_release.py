@@ -166,6 +166,7 @@ def test_its_python_calls_and_wmprop_commands_work(release, tmp_path, monkeypatc
     assert {line[0] for line in lines} == {"estimate", "calibrate", "generate"}
     for line in lines:
         smaller = ["--count", "4", "--length", "100"] if line[:2] == ["calibrate", "--model"] else []
+        smaller += ["--length", "60"] * (line[0] == "generate")
         monkeypatch.setattr(sys, "argv", ["wmprop", *(MODEL if "gpt2" in word else word for word in line), *smaller])
         with pytest.raises(SystemExit) as ended:
             wmprop.cli.main()

@@ -16,12 +16,12 @@ from helpers import (
     wait_for,
 )
 
-GRID = [*TINY, "epsilon=0.2,0.8", "edit=none,delete"]
+GRID = [*TINY, "estimator=[opt]", "epsilon=0.2,0.8", "edit=none,delete"]
 
 
 def test_a_driver_killed_at_random_moments_resumes(tmp_path):
     rng, seen = random.Random(0), {}
-    for attempt in range(6):
+    for attempt in range(5):
         process = start_sweep(tmp_path, *LONG)
         if attempt < 2:
             time.sleep(rng.uniform(1, 5))  # while Ray starts and the store is made

@@ -58,7 +58,7 @@ def first(tmp_path_factory):
     process, hosts = start_sweep(folder, *arguments, env=env), set()
     while process.poll() is None:
         hosts |= listening_hosts(folder)
-        time.sleep(0.5)
+        time.sleep(1)
     yield {
         "folder": folder,
         "arguments": arguments,
