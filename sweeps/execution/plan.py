@@ -38,13 +38,16 @@ class Plan:
         lines = [f"Plan: {len(self.cells):,} cell{'s' * (len(self.cells) != 1)}"]
         for axis in self.axes:
             values = list(dict.fromkeys(cell.params[axis] for cell in self.cells if axis in cell.params))
-            shown = values if len(values) <= 12 else [*values[:3], "...", f"{values[-1]} ({len(values):,} values)"]
-            lines.append(f"  {axis}: {', '.join(shown)}")
+            lines.append(f"  {axis}: {listed(values)}")
         missing = Counter(stage.kind for stage in self.to_run)
         counts, depths = Counter(stage.kind for stage in self.stages), _depths(self.stages)
         for kind, count in sorted(counts.items(), key=lambda item: depths[item[0]]):
             lines.append(f"  {kind + ' stages':16}{count - missing[kind]:7,} cached {missing[kind]:7,} to run")
         return "\n".join([*lines, f"  {sum(stage.tokens_written for stage in self.to_run):,} tokens to generate"])
+
+
+def listed(values: list[str], most: int = 12) -> str:
+    return ", ".join(values if len(values) <= most else [*values[:3], "...", f"{values[-1]} ({len(values):,} values)"])
 
 
 def _depths(stages: list[Stage]) -> dict[str, int]:

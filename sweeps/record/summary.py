@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from sweeps.execution.plan import listed
 from sweeps.record import tables, wording
 from sweeps.record.comparison import verdicts
 from sweeps.record.markup import Table, markdown_text
@@ -33,7 +34,7 @@ class Summary:
         ]
         return cls(
             f"{cells:,} cell{'s' * (cells != 1)}" + f", of which {failed:,} failed" * bool(failed),
-            {axis: wording.listed(list(results.frame[axis].dropna().unique())) for axis in results.axes},
+            {axis: listed(list(results.frame[axis].dropna().unique())) for axis in results.axes},
             verdicts(results),
             tables.summary(results),
             tables.overall(results),

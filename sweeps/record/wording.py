@@ -45,7 +45,3 @@ def setting(labels: dict[str, str]) -> str:
 def run_name(number: int, labels: dict[str, str]) -> str:
     """MLflow's list shows only a name's start, so that is the cell's row in results.csv."""
     return " ".join([f"#{number}", *(word.replace("seed=", "s") for word in words(labels))])
-
-
-def listed(values: list[str], most: int = 12) -> str:
-    return ", ".join(values if len(values) <= most else [*values[:3], "…", f"{values[-1]} ({len(values):,} values)"])
