@@ -48,5 +48,6 @@ def browser():
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]  # at each start, Chromium looks up its maker's hosts
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=offline) as browser:
         yield browser
