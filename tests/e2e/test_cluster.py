@@ -120,6 +120,7 @@ def test_cpus_that_another_job_holds_and_a_gpu_that_never_comes_are_asked_for_an
 def test_a_gated_model_needs_the_drivers_token_which_is_then_written_nowhere(cluster, tmp_path, tmp_path_factory):
     save_chat_model((models := tmp_path_factory.mktemp("hub")) / "gated")
     arguments = [*TINY, "model=distilgpt2", "model.name=owner/gated", "estimator=[opt]", f"cluster.address={CLIENT}"]
+    arguments += ["model.kernels=torch"]  # or the node would first compile all of a model's kernels
     env = cluster.env | {"HF_HOME": str(tmp_path / "hub-cache"), "HF_TOKEN": HUB_TOKEN}
     with servers.hub(models, HUB_PORT, cluster.enter):
         refused = sweep(tmp_path, *arguments, prefix=cluster.enter, env=env, code=1)
