@@ -48,8 +48,8 @@ def test_every_kernel_compiles_as_it_is_launched(architecture, monkeypatch):
     )
     monkeypatch.setattr(type(triton.runtime.driver), "active", driver)
 
-    def compile_only(kernel, grid, *arguments):
-        compiled[kernel.__name__] = kernel.warmup(*arguments, grid=grid).asm
+    def compile_only(kernel, grid, *arguments, **options):
+        compiled[kernel.__name__] = kernel.warmup(*arguments, grid=grid, **options).asm
         for argument in filter(torch.is_tensor, arguments):
             argument.zero_()  # what the kernel would have written may serve as an index
 
@@ -59,7 +59,7 @@ def test_every_kernel_compiles_as_it_is_launched(architecture, monkeypatch):
     assert set(compiled) == {"_fill", "_gumbel", "_boost", "_radix_select", "_play", "_rivals", "_attend"}
     assert all(f"sm_{architecture}" in one["ptx"] and one["cubin"] for one in compiled.values())
     assert not any(".f64" in one["ptx"] for one in compiled.values())
-    assert "ld.global.v4.b32" in compiled["_attend"]["ptx"]  # it reads the cache 16 bytes at a time
+    assert "cp.async.cg" in compiled["_attend"]["ptx"]  # it reads the cache ahead, 16 bytes at a time
 
 
 def test_each_uniform_is_the_float_below_its_multiple_of_the_step():
@@ -154,7 +154,7 @@ def test_a_step_waits_once_and_samples_in_few_operations(kind, method, top_p, mo
     for name in ("pivots", "score"):
         monkeypatch.setattr(type(watermark.scheme), name, _fail)
 
-    def launch(kernel, grid, *arguments):
+    def launch(kernel, grid, *arguments, **_):
         assert all(argument.is_meta for argument in filter(torch.is_tensor, arguments))
         launches[kernel.__name__] += 1
         counter.counts["triton"] += 1

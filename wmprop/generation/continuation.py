@@ -9,6 +9,7 @@ import torch
 from wmprop.generation import fast_path, llama_step
 from wmprop.generation.kernels.device import send
 from wmprop.generation.source import Continuation
+from wmprop.generation.step_graph import StepGraph
 
 # A shorter prefix saves less than its own forward pass costs.
 LEAST_SHARED_TOKENS = 8
@@ -24,12 +25,13 @@ class CachedContinuation(Continuation):
         self.ids = np.full((len(prompts), room), source.start_token)
         for row, prompt in enumerate(prompts):
             self.ids[row, paddings[row] : self.written] = prompt
-        self.padded = paddings.any()
+        self.paddings, self.padded = paddings, paddings.any()
         positions = send(np.arange(room) - paddings[:, None], source.device)
         self.mask, self.positions = positions >= 0, positions.clamp(min=0)
         self.argument = fast_path.cache_argument(source.model, room)
         self.cache: Any = next(iter(self.argument.values()), None)
         self.fused = source.fast and source.kernels == "cpu" and source.config.model_type in llama_step.ARCHITECTURES
+        self.graph: StepGraph | None = None
         if source.fast and len(prompts) > 1 and len(prefix := _shared_prefix(prompts)) >= LEAST_SHARED_TOKENS:
             self._fill_with(prefix)
 
@@ -46,9 +48,11 @@ class CachedContinuation(Continuation):
         self.cached = len(prefix)
 
     def logits(self) -> Any:
-        new = slice(self.cached, self.written)
+        new, is_step = slice(self.cached, self.written), self.cached and self.written == self.cached + 1
+        if is_step and self.source.records_steps:
+            return self._recorded_step()
         inputs = {"input_ids": send(self.ids[:, new], self.source.device)}
-        if self.fused and self.cached and self.written == self.cached + 1:
+        if is_step and self.fused:
             tokens, positions = inputs["input_ids"][:, 0], self.positions[:, self.cached]
             return self.source.for_ops(llama_step.step(self.source.model, self.cache, tokens, positions))
         if self.padded:
@@ -56,6 +60,13 @@ class CachedContinuation(Continuation):
         return self.source.for_ops(
             self.source.forward(1, use_cache=bool(self.argument), **self.argument, **inputs)[:, 0]
         )
+
+    def _recorded_step(self) -> torch.Tensor:
+        if not (self.graph and self.graph.suits(len(self.ids))):
+            self.graph = StepGraph(self.source, self.argument)
+        for layer in self.cache.layers:
+            layer.add_column()
+        return self.graph.step(self.ids[:, self.cached], self.paddings, self.cached)
 
     def append(self, tokens: np.ndarray) -> None:
         self.ids[:, self.written] = tokens
@@ -65,7 +76,8 @@ class CachedContinuation(Continuation):
     @torch.inference_mode()
     def keep(self, rows: np.ndarray) -> None:
         index = send(rows, self.source.device)
-        self.ids, self.mask, self.positions = self.ids[rows], self.mask[index], self.positions[index]
+        self.ids, self.paddings = self.ids[rows], self.paddings[rows]
+        self.mask, self.positions = self.mask[index], self.positions[index]
         places = np.flatnonzero(rows != np.arange(len(rows)))
         moves = send(np.stack([places, rows[places]]), self.source.device)
         for layer in self.cache.layers if self.argument else ():

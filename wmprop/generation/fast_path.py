@@ -84,9 +84,9 @@ def _whole_store(filled: Tensor) -> Tensor:
     return filled.as_strided((batch, heads, filled.stride(1) // size, size), filled.stride())
 
 
-def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, starts: Tensor | None, scaling: float) -> Tensor:
+def _cpu_kernel(query: Tensor, key: Tensor, value: Tensor, spans: Tensor | None, scaling: float) -> Tensor:
     queries, stores = as_numpy(query[:, :, 0].contiguous()), (as_numpy(_whole_store(one)) for one in (key, value))
-    firsts = np.zeros(len(query), np.int64) if starts is None else starts.numpy()
+    firsts = np.zeros(len(query), np.int64) if spans is None else spans[:, 0].contiguous().numpy()
     mixed = cpu_attention.attend(queries, *stores, firsts, key.shape[2], scaling)
     return torch.from_numpy(mixed[:, None]).view(query.dtype)
 
@@ -101,10 +101,16 @@ def _is_step(queries: int, positions: int) -> bool:
     return queries == 1 < positions
 
 
+def _spans(mask: Tensor) -> Tensor:
+    """(batch, 2), from (batch, columns) with one run of ones in each row."""
+    starts = mask.byte().argmax(-1)
+    return torch.stack([starts, starts + mask.sum(-1)], 1)
+
+
 def _mask(*, q_length: int, kv_length: int, attention_mask: Tensor | None = None, **kwargs: Any) -> Tensor | None:
-    """For a step, only where each row starts: found once for all layers, and with no wait for a GPU."""
+    """For a step, only where each row starts and ends: found once for all layers, and with no wait for a GPU."""
     if _is_step(q_length, kv_length):
-        return None if attention_mask is None else kv_length - attention_mask.sum(-1)
+        return None if attention_mask is None else _spans(attention_mask)
     if attention_mask is not None:
         kwargs["allow_is_causal_skip"] = False  # only padded prompts come with a mask, so there is no need to look
     return AttentionMaskInterface()["sdpa"](

@@ -14,7 +14,7 @@ import torch
 
 from wmprop import hub
 from wmprop.checks import InputError
-from wmprop.generation import fast_path, weights
+from wmprop.generation import fast_path, step_graph, weights
 from wmprop.generation.chat import ChatTemplate
 from wmprop.generation.continuation import CachedContinuation
 from wmprop.generation.kernels import choice, cpu
@@ -77,11 +77,17 @@ class LanguageModel(Source):
         self.kernels, self.notice = choice.choose(
             kernels, self.device, choice.Shape(self.vocabulary, self.dtype, self._heads if self.fast else None)
         )
-        if self.notice:
-            logging.getLogger("wmprop").warning(self.notice)
         self.ops = choice.module_of(self.kernels)
         if self.fast:
             fast_path.accelerate(model, self.kernels)
+        self.records_steps = self.fast and self.kernels == "triton" and step_graph.can_record(model)
+        if self.records_steps and (fault := step_graph.fault_of_recording(self)):
+            self.records_steps, self.notice = (
+                False,
+                f"Steps cannot be recorded as CUDA graphs, which are faster: {fault}",
+            )
+        if self.notice:
+            logging.getLogger("wmprop").warning(self.notice)
 
     @property
     def _heads(self) -> tuple[int, int, int]:

@@ -55,8 +55,12 @@ def fault_of_triton(place: torch.device, shape: Shape) -> str | None:
             if (~close.reshape(ROWS, -1).all(1)).sum() > (0 if tolerance else MOST_WRONG_ROWS):
                 return f"their {name} differs from torch's"
     except Exception as error:  # no Triton, no C compiler, an old GPU or driver: each fails in its own way
-        return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[-1]}"
+        return in_brief(error)
     return None
+
+
+def in_brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[-1]}"
 
 
 def _trials(place: torch.device, shape: Shape) -> Iterator[tuple[str, Callable, Callable, tuple[Any, ...], float]]:
@@ -83,6 +87,6 @@ def _trials(place: torch.device, shape: Shape) -> Iterator[tuple[str, Callable, 
             device.send(rng.standard_normal((ROWS, *sizes, size)), place).to(shape.dtype)
             for sizes in ((heads, 1), (shared, 80), (shared, 80))
         )
-        for starts in (None, device.send(9 * rows, place)):
-            arguments = query, keys[:, :, :70], values[:, :, :70], starts, size**-0.5
+        for spans in (None, device.send(np.column_stack([8 * rows, 70 - rows]), place)):
+            arguments = query, keys[:, :, :70], values[:, :, :70], spans, size**-0.5
             yield "attention", triton_attention.attend, device.attend, arguments, 0.1

@@ -88,13 +88,16 @@ def rivals(logits: Tensor, states: np.ndarray, tokens: np.ndarray, scales: np.nd
     return torch.stack(columns, 1)
 
 
-def attend(query: Tensor, keys: Tensor, values: Tensor, starts: Tensor | None, scale: float) -> Tensor:
-    """(batch, heads, 1, size) over (batch, shared heads, positions, size), from each row's start on.
+def attend(query: Tensor, keys: Tensor, values: Tensor, spans: Tensor | None, scale: float) -> Tensor:
+    """(batch, heads, 1, size) over (batch, shared heads, positions, size), within each row's span (batch, 2).
 
     The result is (batch, 1, heads, size).
     """
     (batch, heads, _, size), (_, shared, end, _) = query.shape, keys.shape
-    mask = None if starts is None else torch.arange(end, device=starts.device) >= starts[:, None, None, None]
+    mask = None
+    if spans is not None:
+        positions = torch.arange(end, device=spans.device)
+        mask = ((positions >= spans[:, :1]) & (positions < spans[:, 1:]))[:, None, None]
     # Heads that share keys become several queries of one head, so the cache is read once and never copied.
     grouped = query.reshape(batch, shared, -1, size)
     # On a GPU, torch's own choice is three times slower for one query.

@@ -11,52 +11,59 @@ from torch import Tensor
 
 from wmprop.generation.kernels.triton_kernels import launch
 
-# Numbers of the keys that a program reads at a time: two 16-byte loads in bfloat16 for each of its 128 threads.
-TILE = 2048
+# A program reads 64 positions of a usual head at a time, one tile ahead. Chosen so that many programs share a
+# multiprocessor, and not tuned on a GPU.
+TILE_BYTES, WARPS, STAGES = 8192, 2, 2
+LEAST_SIDE = 16  # of a matrix product in Triton
 
 
-@triton.jit(do_not_specialize=["end", "room"])
+@triton.jit(do_not_specialize=["filled", "room"])
 def _attend(
     queries,
     keys,
     values,
-    starts,
+    spans,
     result,
-    end,
+    filled,
     room,
     scale,
     GROUP: tl.constexpr,
     SIZE: tl.constexpr,
-    PADDED: tl.constexpr,
+    PADDED_GROUP: tl.constexpr,
+    PADDED_SIZE: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    # Heads that share keys are launched side by side, so that only the first reads them from main memory.
+    """A program takes all the heads that share keys, as the rows of one product, so the cache is read once."""
     row = tl.program_id(1).to(tl.int64)
-    head, dims = row * tl.num_programs(0) + tl.program_id(0), tl.arange(0, PADDED)[None, :]
-    query = tl.load(queries + head * SIZE + dims, dims < SIZE, 0.0).to(tl.float32) * scale
-    keys, values = keys + head // GROUP * room * SIZE, values + head // GROUP * room * SIZE
-    start = 0 if starts is None else tl.load(starts + row).to(tl.int32)
-    # Each of the BLOCK lanes keeps a running softmax of its own, so that no warp waits for another within the loop.
-    top, total = tl.full([BLOCK], -1e30, tl.float32), tl.zeros([BLOCK], tl.float32)
-    mixed = tl.zeros([BLOCK, PADDED], tl.float32)
+    shared = row * tl.num_programs(0) + tl.program_id(0)
+    heads, dims = tl.arange(0, PADDED_GROUP)[:, None], tl.arange(0, PADDED_SIZE)[None, :]
+    own, real = (shared * GROUP + heads) * SIZE + dims, (heads < GROUP) & (dims < SIZE)
+    query = tl.load(queries + own, real, 0.0)
+    keys, values = keys + shared * room * SIZE, values + shared * room * SIZE
+    start = 0 if spans is None else tl.load(spans + 2 * row).to(tl.int32)
+    end = filled if spans is None else tl.load(spans + 2 * row + 1).to(tl.int32)
+    top, total = tl.full([PADDED_GROUP], -1e30, tl.float32), tl.zeros([PADDED_GROUP], tl.float32)
+    mixed = tl.zeros([PADDED_GROUP, PADDED_SIZE], tl.float32)
     for first in range(start, end, BLOCK):
         positions = first + tl.arange(0, BLOCK)
         places, inside = positions[:, None] * SIZE + dims, (positions < end)[:, None] & (dims < SIZE)
         key, value = tl.load(keys + places, inside, 0.0), tl.load(values + places, inside, 0.0)
-        scores = tl.where(positions < end, tl.sum(key.to(tl.float32) * query, 1), float("-inf"))
-        new_top = tl.maximum(top, scores)
-        weights, fade = tl.exp(scores - new_top), tl.exp(top - new_top)
-        mixed = mixed * fade[:, None] + weights[:, None] * value.to(tl.float32)
-        top, total = new_top, total * fade + weights
-    shares = tl.exp(top - tl.max(top, 0))
-    answer = tl.sum(mixed * shares[:, None], 0, keep_dims=True) / tl.sum(total * shares, 0)
-    tl.store(result + head * SIZE + dims, answer.to(result.dtype.element_ty), dims < SIZE)
+        scores = tl.dot(query, tl.trans(key), input_precision="ieee") * scale
+        scores = tl.where((positions < end)[None, :], scores, float("-inf"))
+        new_top = tl.maximum(top, tl.max(scores, 1))
+        weights, fade = tl.exp(scores - new_top[:, None]), tl.exp(top - new_top)
+        mixed = tl.dot(weights.to(value.dtype), value, mixed * fade[:, None], input_precision="ieee")
+        top, total = new_top, total * fade + tl.sum(weights, 1)
+    tl.store(result + own, (mixed / total[:, None]).to(result.dtype.element_ty), real)
 
 
-def attend(query: Tensor, keys: Tensor, values: Tensor, starts: Tensor | None, scale: float) -> Tensor:
-    """As `device.attend`. Keys and values are the filled part of a contiguous store."""
-    (batch, heads, _, size), (_, shared, end, _) = query.shape, keys.shape
-    result, padded = query.new_empty((batch, 1, heads, size)), triton.next_power_of_2(size)
-    arguments = query.contiguous(), keys, values, starts, result, end, keys.stride(1) // size, float(scale)
-    launch(_attend, (heads, batch), *arguments, heads // shared, size, padded, max(TILE // padded, 1))
+def attend(query: Tensor, keys: Tensor, values: Tensor, spans: Tensor | None, scale: float) -> Tensor:
+    """As `device.attend`. Keys and values are the start of a contiguous store."""
+    (batch, heads, _, size), (_, shared, filled, _) = query.shape, keys.shape
+    result, group = query.new_empty((batch, 1, heads, size)), heads // shared
+    padded_group, padded_size = (max(triton.next_power_of_2(side), LEAST_SIDE) for side in (group, size))
+    block = max(TILE_BYTES // (padded_size * query.itemsize), LEAST_SIDE)
+    arguments = query.contiguous(), keys, values, spans, result, filled, keys.stride(1) // size, float(scale)
+    sizes = group, size, padded_group, padded_size, block
+    launch(_attend, (shared, batch), *arguments, *sizes, num_warps=WARPS, num_stages=STAGES)
     return result
