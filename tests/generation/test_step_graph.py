@@ -1,9 +1,12 @@
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from tiny_models import tiny
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import wmprop
 from wmprop.generation import fast_path, step_graph
@@ -11,17 +14,40 @@ from wmprop.generation.kernels import choice, device
 from wmprop.generation.step_graph import StepGraph, can_record
 
 
-def run_each_time(graph):
-    return SimpleNamespace(replay=lambda: setattr(graph, "logits", graph.forward()))
+class Recording(TorchDispatchMode):
+    """As a CUDA graph, it repeats the same operations on the same memory without Python, and gives Python no value."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        call = partial(operation, *arguments, **options or {})
+        if isinstance(result := call(), int | float):
+            raise RuntimeError("operation not permitted when stream is capturing")
+        self.calls.append((call, result))
+        return result
+
+    def replay(self):
+        for call, result in self.calls:
+            for old, new in zip(tree_leaves(result), tree_leaves(call()), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+
+def record_on_cpu(graph):
+    with Recording() as recording:
+        graph.logits = graph.forward()
+    return recording
 
 
 @pytest.fixture(autouse=True)
 def recording(monkeypatch):
-    """Without a GPU, what would be recorded runs anew at each step, with torch's attention for the fused one."""
+    """Without a GPU, a `Recording` takes the place of the graph, and torch's attention that of the fused one."""
     if not torch.cuda.is_available():
         monkeypatch.setattr(choice, "fault_of_triton", lambda *_: None)
         monkeypatch.setattr(step_graph, "can_record", lambda _: True)
-        monkeypatch.setattr(StepGraph, "_record", run_each_time)
+        monkeypatch.setattr(StepGraph, "_record", record_on_cpu)
         monkeypatch.setattr(pytest.importorskip("wmprop.generation.kernels.triton_attention"), "attend", device.attend)
         # Unlike the fused kernel, that also reads what it masks.
         monkeypatch.setattr(fast_path, "_allocate", lambda *given, empty=fast_path._allocate: empty(*given).zero_())
@@ -49,8 +75,6 @@ def test_recorded_steps_give_the_plain_logits_while_documents_end(kind, monkeypa
 
 
 def waiting(graph, forward=StepGraph.forward):
-    if not graph.inputs.is_cuda:
-        raise RuntimeError("operation not permitted when stream is capturing")
     return forward(graph) + graph.inputs[0, 0].item() * 0
 
 
