@@ -125,7 +125,7 @@ def _progress_bar(total: int, hidden: bool) -> tqdm:
         total=total,
         bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone, {remaining} left",
         mininterval=0.2 if sys.stderr.isatty() else 15,
-        smoothing=0.02,
+        smoothing=0,  # tqdm's moving average would leave out the time in which nothing ends
         miniters=0,
         disable=hidden,
     )
