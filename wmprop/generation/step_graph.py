@@ -1,4 +1,7 @@
-"""A model's step on a GPU, recorded once as a CUDA graph. Python takes longer to launch its kernels than they run."""
+"""A model's step on a GPU, recorded once as a CUDA graph. Python takes longer to launch its kernels than they run.
+
+It is tested with a recording on the CPU, but has not run on a GPU.
+"""
 
 from functools import cache
 from typing import Any

@@ -21,7 +21,6 @@ from wmprop.watermark import keyed
 CHUNK_LOGITS, to_host = device.CHUNK_LOGITS, device.to_host
 # Tokens that a program handles at a time: with one number for each, and with one for each of 16 bit patterns.
 TOKENS, SORTED_TOKENS = 2048, 512
-WARPS = 4
 
 
 def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *arguments: Any, **options: int) -> None:
@@ -155,7 +154,7 @@ def _select(keys: Tensor, weights: Tensor, levels: np.ndarray) -> Tensor:
     """`keys` are int32, ordered as if they had no sign."""
     (rows, size), chosen = keys.shape, keys.new_empty(len(keys), dtype=torch.int64)
     arguments = keys.contiguous(), weights.contiguous(), beside(keys, levels), chosen, size, SORTED_TOKENS
-    launch(_radix_select, (rows,), *arguments, num_warps=WARPS)
+    launch(_radix_select, (rows,), *arguments)
     return chosen
 
 
@@ -203,7 +202,7 @@ def _play(even, odd, words, depth, passes, size, BLOCK: tl.constexpr):
 def tournament(logits: Tensor, states: np.ndarray, depth: int, noise: np.ndarray) -> Tensor:
     words, passes = _keyed(logits, states, torch.int32), triton.cdiv(depth, 4) + 1
     weights = logits.softmax(-1).contiguous(), logits.new_empty(logits.shape)
-    launch(_play, (len(logits),), *weights, words, depth, passes, logits.shape[1], SORTED_TOKENS, num_warps=WARPS)
+    launch(_play, (len(logits),), *weights, words, depth, passes, logits.shape[1], SORTED_TOKENS)
     return _select(words, weights[passes % 2], keyed.uniforms(noise, 0))
 
 
