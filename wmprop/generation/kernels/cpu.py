@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit, prange
 
 from wmprop.generation.kernels.cpu_tournament import play
-from wmprop.generation.kernels.floats import FAST, exact_sum, largest, softmax_weights, widen
+from wmprop.generation.kernels.floats import FAST, largest, softmax_weights, widen
 from wmprop.generation.kernels.selection import STRIDE, select
 from wmprop.watermark.keyed import to_uniform, vocabulary_words
 
@@ -104,8 +104,8 @@ def quantile(logits: np.ndarray, states: np.ndarray, levels: np.ndarray) -> np.n
     """The token where cumulative probability, in the order of u, passes the row's level."""
     tokens = np.empty(len(logits), np.int64)
     for row in prange(len(logits)):
-        weights = softmax_weights(logits[row])[0]
-        tokens[row] = select(vocabulary_words(states[row], len(weights)), weights, levels[row] * exact_sum(weights))
+        weights, total = softmax_weights(logits[row])
+        tokens[row] = select(vocabulary_words(states[row], len(weights)), weights, levels[row] * total)
     return tokens
 
 

@@ -66,12 +66,3 @@ def softmax_weights(logits: np.ndarray) -> tuple[np.ndarray, float]:
         weights[index] = exp(logits[index] - top)
         total += weights[index]
     return weights, float(total)
-
-
-@njit(cache=True, nogil=True, fastmath=FAST)
-def exact_sum(values: np.ndarray) -> float:
-    """In float64. A float32 sum depends on its order, which differs even between fresh and cached machine code."""
-    total = 0.0
-    for index in range(len(values)):
-        total += values[index]
-    return total
