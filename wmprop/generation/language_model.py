@@ -82,10 +82,8 @@ class LanguageModel(Source):
             fast_path.accelerate(model, self.kernels)
         self.records_steps = self.fast and self.kernels == "triton" and step_graph.can_record(model)
         if self.records_steps and (fault := step_graph.fault_of_recording(self)):
-            self.records_steps, self.notice = (
-                False,
-                f"Steps cannot be recorded as CUDA graphs, which are faster: {fault}",
-            )
+            self.records_steps = False
+            self.notice = f"Steps cannot be recorded as CUDA graphs, so they run more slowly: {fault}"
         if self.notice:
             logging.getLogger("wmprop").warning(self.notice)
 

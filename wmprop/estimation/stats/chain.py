@@ -35,6 +35,8 @@ ROWS = SEEN + REGIMES
 SUREST_EDGE = f32(0.5)
 
 kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+# Inlined, or freshly compiled code would call one copy and cached code another, and their sums round differently.
+step = njit(fastmath=FAST, error_model="numpy", forceinline=True)
 
 
 def hypotheses_of(shares: np.ndarray, ends: np.ndarray, *rows: np.ndarray) -> np.ndarray:
@@ -73,7 +75,7 @@ def _workspace(group: np.ndarray) -> np.ndarray:
     return work
 
 
-@kernel
+@step
 def _see(work: np.ndarray, ratios: np.ndarray, token: int, candidates: np.ndarray) -> None:
     """Weighs the marked state by one token's likelihood ratios."""
     # Two loops are quicker than one: the first copies a lane's ratios as one piece, and the second takes vectors.
@@ -86,7 +88,7 @@ def _see(work: np.ndarray, ratios: np.ndarray, token: int, candidates: np.ndarra
             work[at(NOW_MARKED + regime, lane)] *= work[at(SEEN, lane * REGIMES + regime)]
 
 
-@kernel
+@step
 def _step_forwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> None:
     """Moves NOW on to the next token, scaled to sum to 1. What it summed to is left in TOTAL."""
     for lane in range(LANES):
@@ -146,7 +148,7 @@ def _filter(
     return logs + np.log(product)
 
 
-@kernel
+@step
 def _step_backwards(work: np.ndarray, enter_odds: float, leave_odds: float) -> None:
     """Draws a state and a regime by the weights in NOW and the uniform in TOTAL, and leaves the state in TOTAL.
 
