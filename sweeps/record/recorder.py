@@ -152,13 +152,16 @@ class Recorder:
 
     def _write_report(self, table: "Results", summary: "Summary", figures: list[str], content: str) -> None:
         from sweeps.record import comparison, pages, tables
-        from sweeps.record.figures import write_figures
 
         with TemporaryDirectory() as name:
             folder = Path(name)
             table.write(folder, self._evaluated)
             tables.write_tables(all_tables := tables.all_tables(table), folder / "tables")
-            drawn = write_figures(table, figures, folder / "figures", self.grid.options.x_axis)
+            drawn = []
+            if figures:  # Matplotlib takes half a second to import
+                from sweeps.record.figures import write_figures
+
+                drawn = write_figures(table, figures, folder / "figures", self.grid.options.x_axis)
             notes = {row: self._evaluated(row).notes for row in pages.sampled_cells(table)}
             pages.write_samples(folder, self.name, table, {row: own.get("samples", []) for row, own in notes.items()})
             provenance.write_provenance(self.grid, self.plan, folder)
