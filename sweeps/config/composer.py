@@ -158,7 +158,12 @@ class Composer:
 
     def _options(self, group: str) -> list[str]:
         """Empty if there is no such group."""
-        return [] if "." in group else self.loader.get_group_options(group, config_name=self.name, overrides=self.fixed)
+        return [] if "." in group else self._repository.get_group_options(group)
+
+    @cached_property
+    def _repository(self) -> Any:
+        """The loader's own `get_group_options` would read the primary config again for each group."""
+        return self.loader._parse_overrides_and_create_caching_repo(self.name, self.fixed)[1]
 
     def compose(self, group_lines: list[str]) -> Composed:
         """A copy of its own, which `apply` may change."""
@@ -172,17 +177,12 @@ class Composer:
         config = self.loader.load_configuration(self.name, [*self.fixed, *lines], RunMode.RUN)
         settings = cast(Config, OmegaConf.to_container(config.hydra))
         for key, value in flatten(settings, "hydra."):
-            if not key.startswith(HONOURED + INCIDENTAL) and value != self._hydras_defaults.get(key):
+            if not key.startswith(HONOURED + INCIDENTAL) and value != _hydras_defaults().get(key):
                 raise InputError(f"{key}, which a config sets, would have no effect: {NO_JOBS}")
         labels = {group: str(option) for group, option in settings["runtime"]["choices"].items() if "/" not in group}
         with open_dict(config):
             del config["hydra"]
         return Composed(config, labels, settings)
-
-    @cached_property
-    def _hydras_defaults(self) -> Config:
-        config = self.loader.load_configuration(None, [], RunMode.RUN)
-        return dict(flatten(cast(Config, OmegaConf.to_container(config.hydra)), "hydra."))
 
     def option(self, group: str, name: str) -> Config:
         """One file of a group, on its own."""
@@ -201,6 +201,12 @@ class Composer:
         OmegaConf.copy_cache(self._resolved, node)
         resolved, self._resolved = OmegaConf.to_container(node, resolve=True), node
         return cast(Config, resolved)
+
+
+@cache
+def _hydras_defaults() -> Config:
+    config = ConfigLoaderImpl(create_config_search_path(None)).load_configuration(None, [], RunMode.RUN)
+    return dict(flatten(cast(Config, OmegaConf.to_container(config.hydra)), "hydra."))
 
 
 def plain(composed: Composed) -> Config:
