@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "WMPROP_KEY"):
     os.environ.pop(name, None)
+gc.set_threshold(200_000)  # as the commands do, since the libraries' millions of objects make each search slow
 
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
@@ -26,9 +28,9 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that the workers end together. These two also compile kernels of their own."""
-    first = ("test_cluster.py", "test_release.py")
-    items.sort(key=lambda item: (item.path.parent.name != "e2e", item.path.name not in first))
+    """The longest files start first, so that the workers end together. The first two compile kernels of their own."""
+    first, long = ("test_cluster.py", "test_release.py"), ("test_docs.py", "test_experiments.py", "test_estimate.py")
+    items.sort(key=lambda item: (item.path.parent.name != "e2e", item.path.name not in first + long))
 
 
 @pytest.fixture(scope="session")

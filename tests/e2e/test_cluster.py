@@ -135,20 +135,15 @@ def test_a_gated_model_needs_the_drivers_token_which_is_then_written_nowhere(clu
     assert [path for path in files if HUB_TOKEN.encode() in path.read_bytes()] == []
 
 
-def test_a_gpu_node_that_joins_late_generates_and_the_cpu_node_estimates(cluster, one_machine, tmp_path):
-    process = start_sweep(tmp_path, *GRID, f"cluster.address={HEAD}", "cluster.gpus=0.5", **cluster.options)
+def test_through_the_client_a_gpu_node_that_joins_late_generates_and_another_estimates(cluster, one_machine, tmp_path):
+    env = cluster.env | {"RAY_ADDRESS": CLIENT}
+    process = start_sweep(tmp_path, *GRID, "cluster.gpus=0.5", prefix=cluster.enter, env=env)
     assert any("Waiting for a node with 0.5 free GPU" in line for line in process.stdout)
     cluster.start("gpu", "--num-cpus=1", "--num-gpus=1")
     finish(process)
     assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
     assert nodes_of(tmp_path, "generate") == {cluster.node_id("gpu")}
     assert nodes_of(tmp_path, "estimate") == {cluster.node_id("cpu")}
-
-
-def test_the_ray_client(with_gpu, one_machine, tmp_path):
-    sweep(tmp_path, *GRID, prefix=with_gpu.enter, env=with_gpu.env | {"RAY_ADDRESS": CLIENT})
-    assert (artifacts(tmp_path) / "results.csv").read_text() == one_machine[0]
-    assert nodes_of(tmp_path, "generate") == {with_gpu.node_id("gpu")}
 
 
 def assert_own_code_ran(folder, cluster):

@@ -27,7 +27,8 @@ SMOKE = {
 
 
 @pytest.mark.parametrize("name", [path.stem for path in (CONF / "experiment").iterdir()])
-def test_every_experiment_finds_the_truth_and_draws_its_report(name):
+def test_every_experiment_finds_the_truth_and_draws_its_report(name, monkeypatch):
+    monkeypatch.setitem(figures.SETTINGS, "pdf.fonttype", 3)  # embedding a font takes longer than drawing
     tiny("gpt2").save_pretrained("tiny")
     overrides = [f"experiment={name}", *SMOKE[name].split()]
     planned, outcomes = compute(*overrides)
