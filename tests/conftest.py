@@ -28,9 +28,12 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that the workers end together. The first two compile kernels of their own."""
-    first, long = ("test_cluster.py", "test_release.py"), ("test_docs.py", "test_experiments.py", "test_estimate.py")
-    items.sort(key=lambda item: (item.path.parent.name != "e2e", item.path.name not in first + long))
+    """The longest files start first, so that the workers end together. No two of the first compile the same kernels."""
+    first = ("test_cluster.py", "test_release.py", "test_grid.py")
+    long = ("test_docs.py", "test_experiments.py", "test_estimate.py")
+    items.sort(
+        key=lambda item: (item.path.name not in first, item.path.parent.name != "e2e", item.path.name not in long)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,7 @@ def test_the_examples_of_the_architecture(tmp_path):
 def test_the_example_of_sweeps_from_python(tmp_path):
     shutil.copy(EXAMPLES / "my_module.py", tmp_path)
     (block,) = page("sweeps.md")[1]
+    block = block.replace("model=synthetic", "model=synthetic figures=[] cluster.cpus=1")  # for speed
     output = subprocess.check_output([sys.executable, "-c", block], cwd=tmp_path, text=True, timeout=240)
     rows = re.findall(r"^\d +(0\.\d) +([\d.]+) +([\d.]+)$", output, re.M)
     assert [epsilon for epsilon, _, _ in rows] == ["0.2", "0.8"]

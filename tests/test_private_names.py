@@ -14,6 +14,11 @@ from helpers import ROOT
 PRIVATE = {
     "hydra._internal.config_loader_impl:ConfigLoaderImpl": ["config_search_path"],
     "hydra._internal.config_loader_impl:ConfigLoaderImpl._apply_overrides_to_config": ["overrides", "cfg"],
+    "hydra._internal.config_loader_impl:ConfigLoaderImpl._parse_overrides_and_create_caching_repo": [
+        "self",
+        "config_name",
+        "overrides",
+    ],
     "hydra._internal.hydra:Hydra": ["task_name", "config_loader"],
     "hydra._internal.hydra:Hydra.app_help": ["self", "config_name", "args_parser", "args"],
     "hydra._internal.hydra:Hydra.hydra_help": ["self", "config_name", "args_parser", "args"],

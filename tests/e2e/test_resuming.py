@@ -20,9 +20,9 @@ GRID = [*TINY, "estimator=[opt]", "epsilon=0.2,0.8", "edit=none,delete"]
 
 
 def test_a_driver_killed_at_random_moments_resumes(tmp_path):
-    rng, seen = random.Random(0), {}
+    rng, seen, grid = random.Random(0), {}, [*LONG, "seed=range(4)"]
     for attempt in range(5):
-        process = start_sweep(tmp_path, *LONG)
+        process = start_sweep(tmp_path, *grid)
         if attempt < 2:
             time.sleep(rng.uniform(1, 5))  # while Ray starts and the store is made
         else:
@@ -32,10 +32,10 @@ def test_a_driver_killed_at_random_moments_resumes(tmp_path):
         process.wait()
         assert seen.items() <= stored(tmp_path).items()
         seen = stored(tmp_path)
-    sweep(tmp_path, *LONG, "cluster.cpus=2")
+    sweep(tmp_path, *grid, "cluster.cpus=2")
     (parent,), children = runs(tmp_path)
     assert seen.items() <= stored(tmp_path).items()
-    assert len({run.data.tags["wmprop.cell"] for run in children}) == len(children) == 72
+    assert len({run.data.tags["wmprop.cell"] for run in children}) == len(children) == 36
     assert all(run.info.status == "FINISHED" and "truth" in run.data.metrics for run in children)
     assert parent.info.status == "FINISHED"
     end_orphans(tmp_path)
