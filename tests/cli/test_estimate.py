@@ -120,9 +120,8 @@ def test_the_round_trip_with_an_engines_json_and_a_reference(run, estimate, conf
     Path("prompts.txt").write_text("The council met on\nIn 1969,\nHer first novel\nPrices rose\nThe two teams")
     writing = ("--model", GPT2, "--config", "config.json", "--length", 80)
     Path("texts.jsonl").write_text(run("generate", *writing, "--count", 5), "utf-8")
+    run("calibrate", *writing, "--prompts", "prompts.txt", "-o", "reference.npz")
     watermark = ("--config", "config.json", "--tokenizer", GPT2)
-    known = (*writing, "--prompts", "prompts.txt") if "algorithm" in config else ("texts.jsonl", *watermark)  # quicker
-    run("calibrate", *known, "-o", "reference.npz")
     results = estimate("texts.jsonl", "--reference", "reference.npz", watermark=watermark)
     assert np.median([result["passage_share"] for result in results]) > 0.8
     assert "the reference has" in run("estimate", "texts.jsonl", *WATERMARK, "--reference", "reference.npz", code=1)
